@@ -1,0 +1,8 @@
+//! The types that orch's crates share, and the session as a pure state machine.
+//!
+//! This crate does no I/O and never reads a clock: time arrives as an argument.
+
+pub mod agent;
+pub mod gate;
+pub mod id;
+pub mod policy;

@@ -1,0 +1,4 @@
+//! Doubles and builders for orch's own tests.
+//!
+//! This crate depends on no other orch crate, so that a double never shares a mistake with the
+//! code that it tests.
