@@ -2,3 +2,5 @@
 //!
 //! This crate depends on no other orch crate, so that a double never shares a mistake with the
 //! code that it tests.
+
+pub mod repo;
