@@ -3,6 +3,9 @@
 //! This crate does no I/O and never reads a clock: time arrives as an argument.
 
 pub mod agent;
+pub mod diff;
 pub mod gate;
 pub mod id;
 pub mod policy;
+pub mod review;
+pub mod text;
