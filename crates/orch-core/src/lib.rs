@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod diff;
+pub mod forge;
 pub mod gate;
 pub mod id;
 pub mod policy;
