@@ -1,0 +1,3 @@
+//! The engine against real SQLite, real git and real child processes.
+
+mod store;
