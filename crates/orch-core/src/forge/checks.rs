@@ -15,9 +15,12 @@ use crate::{id::CommitId, policy::CiPolicy};
 /// it. Checks take a while to appear after a push, so a pass must wait for all that the host
 /// names, or else for `policy.settle`.
 pub fn assess(checks: &Checks, rules: &BranchRules, policy: &CiPolicy, age: Duration) -> CiReport {
+    let listed = |name: &String| policy.reference_checks.contains(name);
+    let is_reference = |check: &Check| {
+        listed(&check.name) || (!check.stands_for.is_empty() && check.stands_for.iter().all(listed))
+    };
     let (required, notes): (Vec<_>, Vec<_>) = checks.list.iter().cloned().partition(|check| {
-        !policy.reference_checks.contains(&check.name)
-            || rules.required_checks.iter().any(|rule| rule.matches(check))
+        !is_reference(check) || rules.required_checks.iter().any(|rule| rule.matches(check))
     });
     let missing: Vec<_> = (rules.required_checks.iter())
         .filter(|rule| !required.iter().any(|check| rule.matches(check)))
@@ -123,6 +126,8 @@ pub struct Check {
     pub started_at: Option<Timestamp>,
     /// Its job, if it runs on the host's own CI.
     pub job: Option<Job>,
+    /// If this is a whole run that may yet start more jobs, the names of those it has so far.
+    pub stands_for: Vec<String>,
 }
 
 /// The result of one check. An ending that orch does not know is a failure.
@@ -186,6 +191,7 @@ pub(super) mod tests {
             app: Some(1),
             started_at: None,
             job: None,
+            stands_for: Vec::new(),
         };
         Checks {
             commit: "a".repeat(40).parse().unwrap(),
@@ -261,6 +267,18 @@ pub(super) mod tests {
             status(&[("test", Passed), ("coverage", Failed)], &["coverage"], LATE),
             CiStatus::Failed
         );
+    }
+
+    #[test]
+    fn an_unfinished_run_is_awaited_unless_all_its_jobs_are_references() {
+        let status = |jobs: &[&str]| {
+            let mut checks = checks(&[("CI", Pending), ("test", Passed), ("coverage", Pending)]);
+            checks.list[0].stands_for = jobs.iter().map(|&job| job.into()).collect();
+            assess(&checks, &demanding(&[]), &policy(), LATE).status
+        };
+        assert_eq!(status(&[]), CiStatus::Running);
+        assert_eq!(status(&["test", "coverage"]), CiStatus::Running);
+        assert_eq!(status(&["coverage"]), CiStatus::Passed);
     }
 
     #[test]

@@ -17,6 +17,8 @@ mod name;
 pub mod once;
 mod pull;
 
+use std::collections::VecDeque;
+
 use async_trait::async_trait;
 
 pub use self::{
@@ -43,8 +45,28 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// The most that orch puts in one body: a comment, a review, an issue or a pull request.
 pub const MAX_BODY_BYTES: usize = 60_000;
 
+/// The most pages that are read of one list. A longer list is an error, never a shorter one.
+pub const MAX_PAGES: usize = 500;
+
 /// The most that [`Forge::log`] keeps of a log, counted from its end.
 pub const MAX_LOG_BYTES: usize = 1 << 20;
+
+/// Adds a chunk of a download to `log`, dropping from its start what exceeds [`MAX_LOG_BYTES`].
+pub fn keep_log_tail(log: &mut VecDeque<u8>, chunk: &[u8]) {
+    log.extend(chunk);
+    log.drain(..log.len().saturating_sub(MAX_LOG_BYTES));
+}
+
+/// The address of the next page, from the value of a `Link` header.
+///
+/// ```
+/// let link = r#"<https://h/x?page=1>; rel="prev", <https://h/x?page=3>; rel="next""#;
+/// assert_eq!(orch_core::forge::next_page(link), Some("https://h/x?page=3"));
+/// ```
+pub fn next_page(link: &str) -> Option<&str> {
+    let mut links = link.split('<').filter_map(|link| link.split_once('>'));
+    links.find(|(_, parameters)| parameters.contains(r#"rel="next""#)).map(|(url, _)| url)
+}
 
 /// What a host can do beyond the methods that every [`Forge`] must have.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
