@@ -29,7 +29,7 @@ pub struct Doorbell {
 impl Doorbell {
     /// Waits for a ring. Rings since the last call count, as one. This is cancel safe.
     pub async fn rung(&mut self) {
-        self.receiver.read(&mut [0; 512]).await.ok();
+        let _rings = self.receiver.read(&mut [0; 512]).await;
     }
 }
 
