@@ -7,6 +7,8 @@ pub mod diff;
 pub mod forge;
 pub mod gate;
 pub mod id;
+pub mod plan;
 pub mod policy;
 pub mod review;
+pub mod session;
 pub mod text;

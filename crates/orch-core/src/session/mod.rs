@@ -1,0 +1,289 @@
+//! A session as a pure state machine: events in, due jobs out.
+//!
+//! [`Session::apply`] folds each [`Event`] into what is known, and [`Session::agenda`] says what
+//! follows from that. The caller journals an event before acting on it, so resuming is the same
+//! fold over the same journal.
+//!
+//! Work runs in [`Lane`]s. What a lane needs next is written as a ladder of checks, such as "merged,
+//! then gated, then reviewed", each of which either holds for the lane's present commit or returns
+//! the job that would make it hold. No stage is stored, so no evidence can outlive its commit.
+
+mod admit;
+mod agenda;
+mod audit;
+mod culprits;
+mod delivery;
+mod event;
+mod fold;
+mod halt;
+mod host;
+mod integration;
+mod job;
+mod ladder;
+mod record;
+mod staff;
+mod track;
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+
+pub use self::{
+    admit::Refusal,
+    agenda::{Agenda, Status},
+    audit::{Audit, Fulfilment, Requirement},
+    event::{
+        Charter, Destination, Entry, Event, PullRequestLink, Resumption, Source, Warning,
+        WarningKind,
+    },
+    halt::{Cause, Halt},
+    host::{CheckLog, Errand, Movement, Observation, Request, Watch},
+    job::{
+        Brief, Culprit, Edit, Job, JobId, Lane, Outcome, Planning, Reading, Report, Scope, Turn,
+        Work, Written,
+    },
+    record::{Round, SCHEMA, SessionRecord, Spending, Step, TaskRecord, TaskStatus},
+};
+use self::{delivery::Delivery, staff::Staff, track::Track};
+use crate::{
+    agent::{Identity, Usage},
+    gate::GateResult,
+    id::{CommitId, Revision, TaskId, TreeId},
+    plan::{Graph, Plan, PlanError},
+    review::Review,
+};
+
+/// Everything that is known about one session.
+#[derive(Debug, Clone)]
+pub struct Session {
+    charter: Arc<Charter>,
+    opened_at: Timestamp,
+    updated_at: Timestamp,
+    /// Set while the session is interrupted or cancelled.
+    stopped: Option<Status>,
+    staff: Staff,
+    jobs: Vec<JobRecord>,
+    usage: Usage,
+    /// What people have said: before approval to the planner, and afterwards to everyone.
+    notes: Vec<String>,
+    warnings: Vec<Warning>,
+
+    plan: Option<Arc<Plan>>,
+    /// How many of `notes` the planner had seen when it wrote `plan`.
+    notes_planned: usize,
+    /// Present once the plan is approved.
+    graph: Option<Graph>,
+    task_index: HashMap<TaskId, usize>,
+
+    planning: Track,
+    base: Track,
+    tasks: Vec<Track>,
+    integration: Track,
+    /// Every model whose edits are anywhere in the session's work.
+    authors: Vec<Identity>,
+
+    gates: HashMap<(TreeId, Scope), Vec<GateResult>>,
+    /// The merge of each set of task commits that was probed, or `None` if they conflict.
+    probes: HashMap<Vec<CommitId>, Option<Revision>>,
+    /// The gates that failed when the tasks were first put together.
+    first_failures: Option<Vec<String>>,
+    audit: Option<Audit>,
+    delivery: Delivery,
+}
+
+#[derive(Debug, Clone)]
+struct JobRecord {
+    job: Job,
+    started_at: Timestamp,
+    finished: Option<(Timestamp, Report)>,
+}
+
+/// A job together with all that it refers to, ready to run.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Order {
+    /// The job's id.
+    pub id: JobId,
+    /// The job.
+    pub job: Job,
+    /// The session's goal and rules.
+    pub charter: Arc<Charter>,
+    /// The session's plan.
+    pub plan: Option<Arc<Plan>>,
+    /// For a review, the round before it.
+    pub earlier: Option<Arc<Review>>,
+}
+
+/// A journal that no session could have written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum JournalError {
+    /// It does not start with [`Event::Opened`].
+    #[error("the journal does not start with the opening of a session")]
+    NotOpened,
+    /// It holds a plan that cannot be run.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    /// It starts a job out of turn, or finishes one that is not running.
+    #[error("job {0} is out of place in the journal")]
+    Misplaced(JobId),
+}
+
+impl Session {
+    /// The session that a journal describes.
+    pub fn replay(journal: impl IntoIterator<Item = Entry>) -> Result<Self, JournalError> {
+        let mut journal = journal.into_iter();
+        let Some(Entry { at, event: Event::Opened(charter) }) = journal.next() else {
+            return Err(JournalError::NotOpened);
+        };
+        let mut session = Self::open(at, *charter)?;
+        journal.try_for_each(|entry| session.apply(entry))?;
+        Ok(session)
+    }
+
+    /// The session after its first event.
+    pub fn open(at: Timestamp, charter: Charter) -> Result<Self, PlanError> {
+        let charter = Arc::new(charter);
+        let mut session = Self {
+            opened_at: at,
+            updated_at: at,
+            stopped: None,
+            staff: Staff::new(&charter),
+            jobs: Vec::new(),
+            usage: Usage::default(),
+            notes: Vec::new(),
+            warnings: charter.warnings.clone(),
+            plan: None,
+            notes_planned: 0,
+            graph: None,
+            task_index: HashMap::new(),
+            planning: Track::default(),
+            base: Track::default(),
+            tasks: Vec::new(),
+            integration: Track::default(),
+            authors: Vec::new(),
+            gates: HashMap::new(),
+            probes: HashMap::new(),
+            first_failures: None,
+            audit: None,
+            delivery: Delivery::new(at, &charter),
+            charter: Arc::clone(&charter),
+        };
+        match &charter.source {
+            Source::Goal => {}
+            Source::Plan(plan) => session.adopt(Arc::new(plan.clone()))?,
+            Source::PullRequest { head, authors, .. } => {
+                session.graph = Some(Graph::default());
+                session.integration = Track::of_others(&charter.base.commit, head, authors);
+                session.authors.clone_from(authors);
+            }
+        }
+        Ok(session)
+    }
+
+    /// The session's goal and rules.
+    pub fn charter(&self) -> &Charter {
+        &self.charter
+    }
+
+    /// The plan, approved or not.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan.as_deref()
+    }
+
+    /// What its agents have cost so far.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The id for the next [`Event::JobStarted`].
+    pub fn next_job_id(&self) -> JobId {
+        JobId(self.jobs.len() + 1)
+    }
+
+    /// The jobs that have started and not finished. After a crash these run again, unchanged.
+    pub fn running(&self) -> impl Iterator<Item = JobId> {
+        self.tracks().filter_map(|track| track.running)
+    }
+
+    /// What it takes to run a job that has started.
+    pub fn order(&self, id: JobId) -> Option<Order> {
+        let job = self.job(id)?.job.clone();
+        let earlier = match &job.work {
+            Work::Review(Reading { earlier: Some(earlier), .. }) => self.review(*earlier).cloned(),
+            _ => None,
+        };
+        let (charter, plan) = (Arc::clone(&self.charter), self.plan.clone());
+        Some(Order { id, job, charter, plan, earlier })
+    }
+
+    /// The round of review that a lane is in, counted from one.
+    pub fn round(&self, lane: &Lane) -> u32 {
+        self.track(lane).map_or(0, |track| track.rounds) + 1
+    }
+
+    /// The local branch of a lane, and where it should point, once the lane has a commit.
+    pub fn branch(&self, lane: &Lane) -> Option<(String, &CommitId)> {
+        let head = self.track(lane)?.head.as_ref()?;
+        let name = match lane {
+            Lane::Task(task) => self.charter.task_branch(task),
+            _ => self.charter.integration_branch(),
+        };
+        Some((name, &head.commit))
+    }
+
+    /// Every lane that can have a branch: the tasks in plan order, then the integration.
+    pub fn lanes(&self) -> impl Iterator<Item = Lane> {
+        (0..self.tasks.len()).map(|task| self.lane_of(task)).chain([Lane::Integration])
+    }
+
+    /// The integrated commit, if an independent model has reviewed and passed all that is in it.
+    pub fn reviewed_head(&self) -> Option<&CommitId> {
+        let head = self.integration.head.as_ref()?;
+        (!self.integration.unreviewed).then_some(&head.commit)
+    }
+
+    /// The latest commit of the target branch that the work contains. Its change starts here.
+    pub fn upstream(&self) -> &CommitId {
+        &self.delivery.upstream
+    }
+
+    fn job(&self, id: JobId) -> Option<&JobRecord> {
+        self.jobs.get(id.0.checked_sub(1)?)
+    }
+
+    fn review(&self, id: JobId) -> Option<&Arc<Review>> {
+        match &self.job(id)?.finished.as_ref()?.1.outcome {
+            Outcome::Reviewed(review) => Some(review),
+            _ => None,
+        }
+    }
+
+    fn lane_of(&self, task: usize) -> Lane {
+        Lane::Task(self.planned(task).id.clone())
+    }
+
+    fn planned(&self, task: usize) -> &crate::plan::Task {
+        &self.plan.as_ref().expect("tasks come from a plan").tasks[task]
+    }
+
+    fn tracks(&self) -> impl Iterator<Item = &Track> {
+        [&self.planning, &self.base, &self.integration].into_iter().chain(&self.tasks)
+    }
+
+    fn track(&self, lane: &Lane) -> Option<&Track> {
+        match lane {
+            Lane::Plan => Some(&self.planning),
+            Lane::Base => Some(&self.base),
+            Lane::Task(task) => self.tasks.get(*self.task_index.get(task)?),
+            Lane::Integration => Some(&self.integration),
+        }
+    }
+
+    fn track_mut(&mut self, lane: &Lane) -> Option<&mut Track> {
+        match lane {
+            Lane::Plan => Some(&mut self.planning),
+            Lane::Base => Some(&mut self.base),
+            Lane::Task(task) => self.tasks.get_mut(*self.task_index.get(task)?),
+            Lane::Integration => Some(&mut self.integration),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What a person should know before trusting a session's result.
+
+use super::{Round, SessionRecord, TaskStatus, step::count};
+use crate::{
+    forge::CiStatus,
+    gate::{GateKind, GateOutcome},
+    review::{Recommendation, Severity},
+    session::{Fulfilment, Outcome, Session, Warning, WarningKind as Kind},
+};
+
+impl Session {
+    pub(super) fn warnings_on(&self, record: &SessionRecord) -> Vec<Warning> {
+        let mut warnings = self.warnings.clone();
+        let mut warn = |kind, message: String| warnings.push(Warning::new(kind, message));
+        self.about_gates(record, &mut warn);
+        self.about_tasks(record, &mut warn);
+        about_judgements(record, &mut warn);
+        warnings.sort_by_key(|warning| warning.kind);
+        warnings.dedup();
+        warnings
+    }
+
+    fn about_gates(&self, record: &SessionRecord, warn: &mut impl FnMut(Kind, String)) {
+        if !self.charter.policy.session.integrate {
+            let message = "integration is off: no integration gate ran, and the task branches were \
+                           never tried together";
+            warn(Kind::Unverified, message.to_owned());
+        }
+        for gate in &record.gates {
+            let kind = match gate.outcome {
+                GateOutcome::Unverified => Kind::Unverified,
+                GateOutcome::Skipped => Kind::Skipped,
+                GateOutcome::Passed | GateOutcome::Failed => continue,
+            };
+            let reason = gate.reason.as_deref().unwrap_or("no reason was given");
+            warn(kind, format!("the gate `{}` is {}: {reason}", gate.name, gate.outcome));
+        }
+        let any_passed = record.gates.iter().any(|gate| gate.outcome == GateOutcome::Passed);
+        if any_passed && record.gates.iter().all(|gate| gate.kind != GateKind::Test) {
+            let message = "no tests ran: the gates only compile or parse the code, and compiling \
+                           is not testing";
+            warn(Kind::Untested, message.to_owned());
+        }
+        for gate in self.base_failures() {
+            warn(Kind::RedBase, format!("the gate `{}` already failed on the base", gate.name));
+        }
+        for job in &self.jobs {
+            let Some((_, report)) = &job.finished else { continue };
+            let Outcome::Gated(results) = &report.outcome else { continue };
+            for gate in results {
+                let about = format!("the gate `{}` in {}", gate.name, job.job.lane);
+                if gate.flaky {
+                    warn(Kind::Flaky, format!("{about} is flaky: it passed only on a retry"));
+                } else if gate.outcome == GateOutcome::Unverified && job.job.lane.task().is_some() {
+                    warn(Kind::Unverified, format!("{about} could not run"));
+                }
+            }
+        }
+    }
+
+    fn about_tasks(&self, record: &SessionRecord, warn: &mut impl FnMut(Kind, String)) {
+        for overlap in self.plan().and_then(|plan| plan.overlaps().ok()).unwrap_or_default() {
+            let ([first, second], path) = (overlap.tasks, overlap.path);
+            let message = format!("`{first}` and `{second}` share {path}, and have no order");
+            warn(Kind::Overlap, message);
+        }
+        for task in record.tasks.iter().filter(|task| task.status == TaskStatus::Skipped) {
+            warn(Kind::Skipped, format!("task `{}` was skipped", task.id));
+        }
+    }
+}
+
+fn about_judgements(record: &SessionRecord, warn: &mut impl FnMut(Kind, String)) {
+    for (lane, round) in record.passing_rounds() {
+        let open = round.findings.iter().filter(|it| it.is_open() && it.severity > Severity::Info);
+        if let open @ 1.. = open.count() {
+            warn(Kind::OpenFindings, format!("{lane} passed with {} open", count(open, "warning")));
+        }
+    }
+    for unknown in record.audit.iter().flat_map(|audit| audit.with(Fulfilment::CannotTell)) {
+        warn(Kind::Unverified, format!("the audit cannot tell: {}", unknown.requirement));
+    }
+    if let Some(checks) = &record.checks {
+        if checks.status == CiStatus::NoChecks {
+            warn(Kind::Unverified, "no CI check ran on the pull request".to_owned());
+        }
+        if let Some(why) = &checks.hidden {
+            warn(Kind::Unverified, format!("some checks may be hidden: {why}"));
+        }
+    }
+}
+
+impl SessionRecord {
+    /// The reviews on which the result rests, each with the name of its lane. Their open findings
+    /// are what was left unfixed.
+    pub fn passing_rounds(&self) -> impl Iterator<Item = (&str, &Round)> {
+        let approved = self.tasks.iter().filter(|task| task.status == TaskStatus::Approved);
+        let of_tasks = approved.filter_map(|task| Some((task.id.as_str(), task.reviews.last()?)));
+        let passes = |round: &&Round| round.recommendation != Some(Recommendation::RequestChanges);
+        of_tasks.chain(self.reviews.iter().filter(passes).map(|round| ("integration", round)))
+    }
+}
