@@ -1,0 +1,95 @@
+//! Reading the files of a commit without checking it out.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+use orch_core::id::{CommitId, TreeId};
+
+use crate::run::{paths, with_nuls};
+use crate::{Error, Repo, Result};
+
+impl Repo {
+    /// The path of every file and submodule in `commit`, in git's order.
+    pub async fn list_paths(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let list = self.git("ls-tree").args(["-r", "-z", "--name-only", commit.as_str()]);
+        Ok(paths(&list.run().await?).collect())
+    }
+
+    /// The contents of those of `paths` that are files in `commit`, read by one process.
+    ///
+    /// A symlink is followed as long as it stays inside the commit. Contents are as stored, with no
+    /// filter applied.
+    pub async fn read_files(
+        &self,
+        commit: &CommitId,
+        paths: &[impl AsRef<str>],
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        // git calls the files of an unknown commit "missing" too, which would pass for "no rules".
+        if !self.contains(commit).await? {
+            return Err(Error::UnknownRevision(commit.to_string()));
+        }
+        self.read_blobs(commit.as_str(), paths).await
+    }
+
+    /// One file of `commit`, as [`Repo::read_files`] reads it.
+    pub async fn read_file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.read_files(commit, &[path]).await?.remove(path))
+    }
+
+    /// Those of `paths` that hold a conflict marker in `tree`.
+    pub async fn with_conflict_markers(
+        &self,
+        tree: &TreeId,
+        paths: &[impl AsRef<str>],
+    ) -> Result<Vec<String>> {
+        let mut files = self.read_blobs(tree.as_str(), paths).await?;
+        files.retain(|_, content| content.lines().any(is_conflict_marker));
+        Ok(files.into_keys().collect())
+    }
+
+    async fn read_blobs(
+        &self,
+        tree: &str,
+        paths: &[impl AsRef<str>],
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let queries: Vec<_> = paths
+            .iter()
+            .map(AsRef::as_ref)
+            .filter(|path| !path.contains('\0') && !path.split('/').any(|part| part == ".."))
+            .map(|path| (path, format!("{tree}:{}", path.trim_start_matches("./"))))
+            .collect();
+        let mut files = BTreeMap::new();
+        if queries.is_empty() {
+            return Ok(files);
+        }
+        let git = self.git("cat-file").args(["--batch", "--buffer", "--follow-symlinks", "-z"]);
+        let output = git.stdin(with_nuls(queries.iter().map(|(_, query)| query))).run().await?;
+        let mut rest = output.as_slice();
+        for (path, query) in queries {
+            if let Some(content) = next_blob(&mut rest, &query) {
+                files.insert(path.to_owned(), content.to_vec());
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// Takes one answer off the output of `cat-file --batch`, and returns its content if it is a file's.
+fn next_blob<'a>(output: &mut &'a [u8], query: &str) -> Option<&'a [u8]> {
+    // A missing object's name is echoed, and may itself hold a newline.
+    let answer = output.strip_prefix(query.as_bytes()).unwrap_or(output);
+    let (header, rest) = answer.split_once_str("\n")?;
+    *output = rest;
+    let (kind, size) = header.rsplit_once_str(" ")?;
+    let size: usize = size.to_str().ok()?.parse().ok()?;
+    *output = rest.get(size + 1..)?;
+    kind.ends_with(b" blob").then(|| &rest[..size])
+}
+
+/// The `=======` between the two sides does not count: it is also a heading's underline.
+fn is_conflict_marker(line: &[u8]) -> bool {
+    [b'<', b'>'].iter().any(|sign| {
+        let run = line.iter().take_while(|byte| *byte == sign).count();
+        run >= 7 && line.get(run) == Some(&b' ')
+    })
+}
