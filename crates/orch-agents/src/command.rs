@@ -93,10 +93,7 @@ impl AgentAdapter for CommandAgent {
         let usage = one_call(&request.prompt);
         let fault = match (interruption(&output, &request), answer) {
             (Some(fault), _) => fault,
-            (None, None) => {
-                let reason = format!("its answer is over {} MiB", MAX_ANSWER >> 20);
-                Fault::new(FailureKind::Unusable, reason)
-            }
+            (None, None) => Fault::too_long(),
             (None, Some(text)) if output.success() => {
                 return Ok(Reply { usage, ..Reply::new(text) }.masked(context.secrets));
             }

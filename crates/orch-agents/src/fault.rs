@@ -8,7 +8,7 @@ use orch_core::{
 };
 use orch_process::{Ending, Output, Secrets};
 
-use crate::Request;
+use crate::{MAX_ANSWER, Request};
 
 /// A quota whose reset time is not known.
 pub(crate) const QUOTA: FailureKind = FailureKind::Quota { resets_at: None };
@@ -30,6 +30,10 @@ impl Fault {
 
     pub(crate) fn cancelled() -> Self {
         Self::new(FailureKind::Cancelled, "it was cancelled")
+    }
+
+    pub(crate) fn too_long() -> Self {
+        Self::new(FailureKind::Unusable, format!("its answer is over {} MiB", MAX_ANSWER >> 20))
     }
 
     pub(crate) fn timed_out(request: &Request) -> Self {

@@ -21,9 +21,12 @@ mod activity;
 mod adapter;
 mod cli;
 mod command;
+pub mod conformance;
 mod fault;
 mod health;
 mod inert;
+#[cfg(feature = "openai")]
+mod openai;
 mod program;
 mod relay;
 mod reply;
@@ -37,6 +40,8 @@ pub use cli::{Cli, CliAgent};
 pub use command::{CommandAgent, MAX_ANSWER};
 pub use health::Health;
 pub use inert::{AGENT_CONFIG_NAMES, is_agent_config};
+#[cfg(feature = "openai")]
+pub use openai::OpenAiAgent;
 pub use orch_core::agent::{AgentFailure, Duty, FailureKind, Identity, Role, Usage};
 pub use reply::{Conversation, Reply};
 pub use request::{AgentEvent, EventSink, Request, Resume, ToolServer};

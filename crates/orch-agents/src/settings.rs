@@ -147,7 +147,16 @@ impl AgentSettings {
         let mut program = self.program();
         match cli {
             Some(cli) => Ok(Box::new(CliAgent { cli, identity, program, args: self.args.clone() })),
-            None if self.adapter == AdapterKind::OpenAi => self.chat_adapter(identity),
+            #[cfg(feature = "openai")]
+            None if self.adapter == AdapterKind::OpenAi => {
+                Ok(Box::new(crate::OpenAiAgent::from_settings(name, self)?))
+            }
+            #[cfg(not(feature = "openai"))]
+            None if self.adapter == AdapterKind::OpenAi => Err(SettingsError::Invalid {
+                agent: name.into(),
+                key: "adapter",
+                problem: "needs a build with the feature `openai`",
+            }),
             None if self.command.is_empty() => Err(SettingsError::Missing {
                 agent: name.into(),
                 key: "command",
@@ -158,17 +167,6 @@ impl AgentSettings {
                 Ok(Box::new(CommandAgent { identity, program }))
             }
         }
-    }
-
-    #[cfg(feature = "openai")]
-    fn chat_adapter(&self, identity: Identity) -> Result<Box<dyn AgentAdapter>, SettingsError> {
-        Ok(Box::new(crate::OpenAiAgent::from_settings(identity, self)?))
-    }
-
-    #[cfg(not(feature = "openai"))]
-    fn chat_adapter(&self, identity: Identity) -> Result<Box<dyn AgentAdapter>, SettingsError> {
-        let problem = "needs a build with the feature `openai`";
-        Err(SettingsError::Invalid { agent: identity.name, key: "adapter", problem })
     }
 
     pub(crate) fn program(&self) -> Program {

@@ -3,4 +3,7 @@
 //! This crate depends on no other orch crate, so that a double never shares a mistake with the
 //! code that it tests.
 
+#[allow(dead_code)]
+mod http;
+pub mod model;
 pub mod repo;

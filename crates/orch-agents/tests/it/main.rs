@@ -2,6 +2,9 @@
 
 mod cli;
 mod command;
+mod conformance;
+#[cfg(feature = "openai")]
+mod openai;
 mod settings;
 mod transcripts;
 
