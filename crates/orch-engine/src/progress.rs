@@ -103,7 +103,7 @@ impl Row {
 
 /// One thing that happened. Its text may come from a model or a repository, and is not trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "event", rename_all = "snake_case")]
 pub enum Update {
     /// The checks that cost nothing have passed, and this process now drives the record.
     Started {

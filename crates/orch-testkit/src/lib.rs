@@ -3,6 +3,7 @@
 //! This crate depends on no other orch crate, so that a double never shares a mistake with the
 //! code that it tests.
 
+pub mod cli;
 #[allow(dead_code)]
 mod http;
 pub mod model;

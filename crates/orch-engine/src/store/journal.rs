@@ -7,6 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Doorbell, Durability, Store, StoreError, lock::Departure};
 
+/// How many events a follower holds in memory at once.
+const PAGE: i64 = 256;
+
 /// An event as it was journaled.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Entry<E> {
@@ -101,11 +104,20 @@ impl Store {
         id: &RecordId,
         seq: u64,
     ) -> Result<Vec<Entry<E>>, StoreError> {
+        self.page(id, seq, i64::MAX)
+    }
+
+    fn page<E: DeserializeOwned>(
+        &self,
+        id: &RecordId,
+        seq: u64,
+        limit: i64,
+    ) -> Result<Vec<Entry<E>>, StoreError> {
         self.read(|connection| {
             let query =
-                "SELECT seq, at, json FROM events WHERE record = ?1 AND seq >= ?2 ORDER BY seq";
+                "SELECT seq, at, json FROM events WHERE record = ?1 AND seq >= ?2 ORDER BY seq LIMIT ?3";
             let mut statement = connection.prepare_cached(query)?;
-            let rows = statement.query_map(params![id.as_str(), seq.cast_signed()], |row| {
+            let rows = statement.query_map(params![id.as_str(), seq.cast_signed(), limit], |row| {
                 let (seq, at) = (row.get::<_, i64>(0)?.cast_unsigned(), timestamp(row.get(1)?));
                 Ok(decode(id, row.get_ref(2)?.as_str()?).map(|event| Entry { seq, at, event }))
             })?;
@@ -131,10 +143,15 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// Ends with what is journaled so far, as if the driver had gone.
+    pub fn stop_at_end(&mut self) {
+        self.departure = None;
+    }
+
     /// The next events, or `None` once all are read and the driver has gone. This is cancel safe.
     pub async fn next<E: DeserializeOwned>(&mut self) -> Result<Option<Vec<Entry<E>>>, StoreError> {
         loop {
-            let entries = self.store.events(&self.id, self.seq)?;
+            let entries = self.store.page(&self.id, self.seq, PAGE)?;
             if !entries.is_empty() {
                 self.seq += entries.len() as u64;
                 return Ok(Some(entries));

@@ -98,6 +98,9 @@ pub struct Summary {
     pub repo: Option<PathBuf>,
     /// The root of the checkout that it was started in.
     pub dir: Option<PathBuf>,
+    /// The key that it shares with other records of the same branch or pull request.
+    #[serde(skip)]
+    pub subject: Option<String>,
     /// When it was made.
     pub created: Timestamp,
     /// When it last changed.
@@ -214,7 +217,7 @@ impl Store {
         let (clauses, values): (String, Vec<_>) =
             conditions.iter().filter(|(wanted, ..)| *wanted).map(|&(_, sql, v)| (sql, v)).unzip();
         let query = format!(
-            "SELECT id, kind, status, title, outline, repo, dir, created, updated
+            "SELECT id, kind, status, title, outline, repo, dir, created, updated, subject
              FROM records WHERE true{clauses} ORDER BY number DESC LIMIT {}",
             filter.limit.map_or(-1, i64::from)
         );
@@ -249,6 +252,7 @@ fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
         dir: row.get::<_, Option<String>>(6)?.map(PathBuf::from),
         created: journal::timestamp(row.get(7)?),
         updated: journal::timestamp(row.get(8)?),
+        subject: row.get(9)?,
         abandoned: false,
     })
 }

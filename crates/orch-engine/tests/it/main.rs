@@ -1,3 +1,4 @@
 //! The engine against real SQLite, real git and real child processes.
 
+mod settings;
 mod store;

@@ -1,0 +1,21 @@
+use crate::{roster::RosterError, settings::SettingsError, store::StoreError};
+
+/// Why the engine could not be opened, or one of its parts could not be had.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The settings are wrong.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// An agent is missing or wrongly set up.
+    #[error(transparent)]
+    Roster(#[from] RosterError),
+    /// The store failed, or has no such record.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// Git failed.
+    #[error(transparent)]
+    Git(#[from] orch_git::Error),
+    /// The settings require a sandbox, and there is none.
+    #[error("the settings require a sandbox")]
+    Sandbox(#[from] orch_process::SandboxUnavailable),
+}
