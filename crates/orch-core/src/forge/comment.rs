@@ -1,9 +1,6 @@
 //! What is said on a pull request, and who may instruct an agent by saying it.
 
-use std::{
-    collections::{HashMap, HashSet, hash_map::Entry},
-    ops::Range,
-};
+use std::{collections::HashSet, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -181,41 +178,50 @@ impl Marker {
     }
 }
 
-/// The comments that may wake or instruct an agent, leaving out those already `seen`.
+/// Picks the comments on one pull request that may wake or instruct an agent.
 ///
-/// These are `/orch` commands, reviews that do not approve, and inline comments in unresolved
-/// threads, by people with write access. orch's own are told by their [`Marker`], because its
-/// account is often the person's own.
-pub async fn requests_for_work(
-    forge: &dyn Forge,
-    number: u64,
-    seen: impl Fn(CommentId) -> bool + Send,
-) -> Result<Vec<Comment>> {
-    let mut writers = HashMap::new();
-    let mut requests = Vec::new();
-    for kind in [CommentKind::Conversation, CommentKind::Review, CommentKind::Inline] {
-        for comment in forge.comments(number, kind).await? {
-            if seen(comment.id) || !asks_for_work(&comment) {
-                continue;
-            }
-            let can_write = match writers.entry(comment.author.clone()) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(slot) => *slot.insert(forge.can_write(&comment.author).await?),
-            };
-            if can_write {
-                requests.push(comment);
+/// Keep it for as long as you poll: it asks the host only once about a comment that it passes over.
+#[derive(Debug, Default)]
+pub struct Inbox {
+    passed_over: HashSet<CommentId>,
+}
+
+impl Inbox {
+    /// The requests for work, leaving out those already `seen`.
+    ///
+    /// These are `/orch` commands, reviews that do not approve, and inline comments in unresolved
+    /// threads, by people with write access. orch's own are told by their [`Marker`], because its
+    /// account is often the person's own.
+    pub async fn requests(
+        &mut self,
+        forge: &dyn Forge,
+        number: u64,
+        seen: impl Fn(CommentId) -> bool + Send,
+    ) -> Result<Vec<Comment>> {
+        let mut asking = Vec::new();
+        for kind in [CommentKind::Conversation, CommentKind::Review, CommentKind::Inline] {
+            asking.extend(forge.comments(number, kind).await?);
+        }
+        asking.retain(|it| asks_for_work(it) && !seen(it.id) && !self.passed_over.contains(&it.id));
+
+        let mut resolved = HashSet::new();
+        if asking.iter().any(|comment| comment.place.is_some()) {
+            let threads = forge.threads(number).await?;
+            resolved.extend(threads.iter().filter(|it| it.resolved).map(|it| it.first));
+        }
+        let mut writers = HashSet::new();
+        for author in asking.iter().map(|comment| &comment.author).collect::<HashSet<_>>() {
+            if forge.can_write(author).await? {
+                writers.insert(author.clone());
             }
         }
-    }
-    if requests.iter().any(|comment| comment.place.is_some()) {
-        let threads = forge.threads(number).await?;
-        let resolved: HashSet<_> =
-            threads.iter().filter(|thread| thread.resolved).map(|thread| thread.first).collect();
-        requests.retain(|comment| {
-            comment.place.as_ref().is_none_or(|place| !resolved.contains(&place.thread))
+        let (requests, others): (Vec<_>, Vec<_>) = asking.into_iter().partition(|comment| {
+            writers.contains(&comment.author)
+                && comment.place.as_ref().is_none_or(|place| !resolved.contains(&place.thread))
         });
+        self.passed_over.extend(others.iter().map(|comment| comment.id));
+        Ok(requests)
     }
-    Ok(requests)
 }
 
 fn asks_for_work(comment: &Comment) -> bool {

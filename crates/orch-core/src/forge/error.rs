@@ -74,6 +74,14 @@ pub enum ForgeError {
         /// What is wrong with the answer.
         source: Box<dyn Error + Send + Sync>,
     },
+    /// No request could be made: the address or the token is malformed, or there are no TLS roots.
+    #[error("could not set up a client for {host}")]
+    Client {
+        /// The host's name.
+        host: String,
+        /// What is wrong.
+        source: Box<dyn Error + Send + Sync>,
+    },
     /// The host's [`Capabilities`](super::Capabilities) do not include this.
     #[error("this host cannot {0}")]
     Unsupported(&'static str),

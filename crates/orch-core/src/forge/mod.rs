@@ -7,7 +7,7 @@
 //! - [`assess`] says what the checks of a commit amount to.
 //! - [`MergeRequest::clear`] is the merge gate, and the only source of a [`Cleared`].
 //! - [`once`] wraps each write, so that neither a lost reply nor a crash sends anything twice.
-//! - [`requests_for_work`] picks the comments that may instruct an agent.
+//! - [`Inbox`] picks the comments that may instruct an agent.
 
 mod checks;
 mod comment;
@@ -24,8 +24,8 @@ use async_trait::async_trait;
 pub use self::{
     checks::{Check, CheckState, Checks, CiReport, CiStatus, Job, RequiredCheck, assess},
     comment::{
-        Comment, CommentId, CommentKind, Commentable, InlineComment, Marker, NewReview, Place,
-        Thread, requests_for_work,
+        Comment, CommentId, CommentKind, Commentable, Inbox, InlineComment, Marker, NewReview,
+        Place, Thread,
     },
     error::ForgeError,
     merge::{

@@ -6,7 +6,7 @@
 
 use super::{
     Check, Cleared, Comment, CommentKind, Forge, ForgeError, Issue, Marker, MergeOutcome,
-    NewPullRequest, NewReview, PullRequest, PullState, Result,
+    NewPullRequest, NewReview, PullRequest, PullState, Result, Thread,
 };
 use crate::id::CommitId;
 
@@ -78,6 +78,15 @@ pub async fn review(
         forge.create_review(number, review).await
     };
     send(|| find(forge, number, CommentKind::Review, &marker), write).await
+}
+
+/// Marks a thread resolved.
+pub async fn resolve(forge: &dyn Forge, number: u64, thread: &Thread) -> Result<()> {
+    let read = || async {
+        let threads = forge.threads(number).await?;
+        Ok(threads.iter().any(|now| now.id == thread.id && now.resolved).then_some(()))
+    };
+    send(read, || forge.resolve(thread)).await.map(drop)
 }
 
 /// Opens an issue. `key` names it among all others in the repository.
