@@ -18,6 +18,7 @@
 //! ```
 
 mod error;
+pub mod forge;
 mod orch;
 pub mod progress;
 pub mod roster;
