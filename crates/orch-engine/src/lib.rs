@@ -21,6 +21,7 @@ mod error;
 pub mod forge;
 mod orch;
 pub mod progress;
+pub mod review;
 pub mod roster;
 pub mod settings;
 pub mod store;

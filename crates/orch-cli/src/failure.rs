@@ -1,0 +1,176 @@
+//! The one place where an error gets its message, its next step and its exit code.
+
+use std::{error::Error, iter};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use orch_core::text::terminal;
+use orch_engine::{
+    review,
+    roster::RosterError,
+    settings::{Place, SettingsError},
+    store::{Kind, StoreError},
+};
+
+use crate::{exit::Exit, ui};
+
+/// What a command gives back: a result of any kind is an [`Exit`].
+pub(crate) type Result<T = Exit> = std::result::Result<T, Failure>;
+
+const NO_AGENT: &str = "\
+install one of them and log in:
+    npm install -g @anthropic-ai/claude-code
+    npm install -g @openai/codex
+    npm install -g @google/gemini-cli
+or name any other program in ~/.config/orch/config.toml:
+    [agents.mine]
+    adapter = \"command\"
+    command = [\"my-agent\"]";
+
+/// Why a command has no answer.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
+    message: String,
+    help: Option<String>,
+    place: Option<Box<Place>>,
+}
+
+impl Failure {
+    pub(crate) fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into(), help: None, place: None }
+    }
+
+    /// `error`, followed by its causes.
+    pub(crate) fn of(exit: Exit, error: &dyn Error) -> Self {
+        let chain = iter::successors(Some(error), |&error| error.source());
+        Self::new(exit, chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+
+    /// The user asked for something that cannot be done.
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    /// Something that orch relies on failed.
+    pub(crate) fn unknown(error: &dyn Error) -> Self {
+        Self::of(Exit::Unknown, error)
+    }
+
+    /// Adds the next step.
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Prints it on stderr, whether or not `--quiet` is given.
+    pub(crate) fn report(&self) -> Exit {
+        let title = Level::ERROR.secondary_title(terminal(&self.message));
+        let mut group = Group::with_title(title);
+        if let Some(Place { origin, text, span: Some(span) }) = self.place.as_deref() {
+            let source = Snippet::source(&**text).path(&**origin);
+            group = group.element(source.annotation(AnnotationKind::Primary.span(span.clone())));
+        }
+        let help = self.help.iter().map(|help| Level::HELP.secondary_title(terminal(help)));
+        for group in iter::once(group).chain(help.map(Group::with_title)) {
+            ui::tell(Renderer::styled().term_width(ui::width()).render(&[group]));
+        }
+        self.exit
+    }
+}
+
+impl From<orch_engine::Error> for Failure {
+    fn from(error: orch_engine::Error) -> Self {
+        use orch_engine::Error::*;
+        match error {
+            Settings(error) => error.into(),
+            Roster(error) => error.into(),
+            Store(error) => error.into(),
+            Git(error) => error.into(),
+            Sandbox(_) => Self::unknown(&error)
+                .help("install bubblewrap, or set `mode = \"auto\"` under [sandbox]"),
+        }
+    }
+}
+
+impl From<SettingsError> for Failure {
+    fn from(error: SettingsError) -> Self {
+        match error {
+            SettingsError::Invalid { place, problem, help } if place.span.is_some() => {
+                Self { help, place: Some(Box::new(place)), ..Self::usage(problem) }
+            }
+            SettingsError::Invalid { ref help, .. } => {
+                Self { help: help.clone(), ..Self::of(Exit::Usage, &error) }
+            }
+            _ => Self::of(Exit::Usage, &error).help("check the path, and save the file as UTF-8"),
+        }
+    }
+}
+
+impl From<RosterError> for Failure {
+    fn from(error: RosterError) -> Self {
+        let help = match error {
+            RosterError::Empty => NO_AGENT,
+            _ => "`orch doctor` lists the agents, and the files that name them",
+        };
+        Self::of(Exit::Usage, &error).help(help)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        use StoreError::*;
+        let (exit, help) = match error {
+            NotFound { prefix: Some(_), .. } => (Exit::Usage, "`orch list --all` shows the ids"),
+            NotFound { kind: Some(Kind::Session), .. } => {
+                (Exit::Usage, "start one with `orch run \"a goal\"`")
+            }
+            NotFound { .. } => (Exit::Usage, "make one with `orch review`"),
+            Ambiguous { .. } => (Exit::Usage, "type more of the id"),
+            Raced(_) => (Exit::Unknown, "run the command again"),
+            Full { .. } => (Exit::Unknown, "free some space; `orch clean` removes idle workspaces"),
+            Newer { .. } | Unreadable { .. } => (Exit::Unknown, "upgrade orch"),
+            Damaged { .. } => (
+                Exit::Unknown,
+                "move that file away to start with an empty store; your branches are not in it",
+            ),
+            _ => (Exit::Unknown, "set ORCH_HOME to a folder of your own on a local disk"),
+        };
+        Self::of(exit, &error).help(help)
+    }
+}
+
+impl From<orch_git::Error> for Failure {
+    /// Their messages name the next step already.
+    fn from(error: orch_git::Error) -> Self {
+        use orch_git::Error::*;
+        match error {
+            NotARepository(_)
+            | NoCommits
+            | Bare(_)
+            | UnknownRevision(_)
+            | NoMergeBase { .. }
+            | Unmerged(_)
+            | NestedRepository(_)
+            | Gone(_) => Self::of(Exit::Usage, &error),
+            _ => Self::unknown(&error),
+        }
+    }
+}
+
+impl From<review::Error> for Failure {
+    fn from(error: review::Error) -> Self {
+        use review::Error::*;
+        let refusal = Self::of(Exit::Usage, &error);
+        match error {
+            Engine(error) => error.into(),
+            Diff(_) => refusal,
+            NoDefaultBranch => refusal.help("name it with --base, as in `--base develop`"),
+            NotARange(text) => refusal.help(format!(
+                "for one commit, write `{text}^..{text}`; to review this branch against it, \
+                 `--base {text}`"
+            )),
+            UnknownFinding(_) => refusal.help("`orch show` lists the findings with their ids"),
+            NoResult { id, .. } => refusal.help(format!("`orch show {id}` says what to do next")),
+            Elsewhere(_) => refusal.help("run this in the checkout that was reviewed"),
+        }
+    }
+}

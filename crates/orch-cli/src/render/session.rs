@@ -1,0 +1,213 @@
+//! A session: what was done, what the evidence is, and what is needed from a person.
+
+use std::time::Duration;
+
+use orch_core::{
+    forge::{Check, CheckState, CiReport},
+    gate::{GateKind, GateOutcome, GateResult},
+    session::{Cause, Fulfilment, Halt, Lane, SessionRecord, Status, TaskRecord, TaskStatus},
+    text::{terminal, terminal_line},
+};
+
+use super::{finding, plan};
+use crate::ui::{
+    Page,
+    style::{self, BAD, FAINT, LITERAL, UNSURE, paint},
+    words::{self, count},
+};
+
+pub(crate) fn session(page: &mut Page, session: &SessionRecord) {
+    page.heading("Goal").prose("  ", &session.goal);
+    match &session.plan {
+        Some(proposal) if session.status == Status::AwaitingApproval => plan::plan(page, proposal),
+        _ if session.tasks.is_empty() => {}
+        _ => _ = page.heading("Tasks").table("  ", session.tasks.iter().map(task_row)),
+    }
+    if !session.gates.is_empty() {
+        gates(page.heading("Gates"), &session.gates);
+    }
+    let culprits = session.culprits.iter().map(|tasks| match tasks.as_slice() {
+        [task] => format!("{task} made the gates fail"),
+        _ => format!("{} failed together", words::list(tasks.iter().map(ToString::to_string))),
+    });
+    page.bullets("Culprits", culprits);
+    if let Some(audit) = &session.audit {
+        page.heading("Audit").table(
+            "  ",
+            audit.requirements.iter().map(|each| {
+                let text = match each.status {
+                    Fulfilment::Met => terminal_line(&each.requirement),
+                    _ => terminal_line(&format!("{}: {}", each.requirement, each.evidence)),
+                };
+                [style::status(each.status), text]
+            }),
+        );
+    }
+    session.checks.iter().for_each(|report| checks(page, report));
+    open_findings(page, session);
+
+    page.gap();
+    for warning in &session.warnings {
+        page.prose(&format!("{} ", paint(UNSURE, "warning:")), &warning.message);
+    }
+    for halt in session.halts.iter().filter(|halt| halt.cause != Cause::Approval) {
+        let style = if halt.cause.status() == Status::Failed { BAD } else { UNSURE };
+        page.prose(&format!("{} ", paint(style, format!("{}:", halt.lane))), &halt.message);
+    }
+    ending(page.gap(), session);
+    page.next(next(session));
+}
+
+fn task_row(task: &TaskRecord) -> [String; 5] {
+    let people = match (&task.author, &task.reviewer) {
+        (Some(author), Some(reviewer)) => format!("{author} -> {reviewer}"),
+        (author, _) => author.clone().unwrap_or_default(),
+    };
+    let rounds = if task.rounds > 0 { count(task.rounds as usize, "round") } else { String::new() };
+    let (id, title) = (paint(LITERAL, &task.id), terminal_line(&task.title));
+    [id, style::status(task.status), terminal_line(&people), rounds, title]
+}
+
+/// Each gate's outcome, then the useful part of each failure's output.
+pub(crate) fn gates(page: &mut Page, gates: &[GateResult]) {
+    page.table(
+        "  ",
+        gates.iter().map(|gate| {
+            let caveat = match (gate.outcome, gate.kind) {
+                (GateOutcome::Passed, _) if gate.flaky => "flaky: passed on a retry",
+                (GateOutcome::Passed, GateKind::Compile) => "compiles; not tested",
+                (GateOutcome::Passed, GateKind::Syntax) => "parses; not tested",
+                _ => gate.reason.as_deref().unwrap_or_default(),
+            };
+            let time = match gate.outcome {
+                GateOutcome::Unverified | GateOutcome::Skipped => String::new(),
+                _ => words::duration(Duration::from_millis(gate.duration_ms)),
+            };
+            let command =
+                console::truncate_str(&terminal_line(&gate.command), 60, "…").into_owned();
+            let remark = words::list([paint(FAINT, command), terminal_line(caveat)]);
+            [terminal_line(&gate.name), style::status(gate.outcome), time, remark]
+        }),
+    );
+    for gate in gates.iter().filter(|gate| gate.outcome == GateOutcome::Failed) {
+        page.gap();
+        for line in terminal(gate.excerpt.as_deref().unwrap_or_default()).lines() {
+            page.line(format!("  {} {line}", paint(FAINT, "|")));
+        }
+        if let Some(log) = &gate.log {
+            page.line(paint(FAINT, format!("  the whole output is in {}", terminal_line(log))));
+        }
+    }
+}
+
+fn checks(page: &mut Page, report: &CiReport) {
+    let row = |check: &Check, remark: &str| {
+        let state = format!("{:?}", check.state).to_lowercase();
+        let url = check.url.as_deref().filter(|_| check.state == CheckState::Failed);
+        let remark = words::list([remark, url.unwrap_or_default()].map(terminal_line));
+        [terminal_line(&check.name), style::status(state), remark]
+    };
+    let required = report.required.iter().map(|check| row(check, ""));
+    let notes = report.notes.iter().map(|check| row(check, "for reference only"));
+    let missing = report.missing.iter();
+    let missing =
+        missing.map(|name| [terminal_line(name), style::status("missing"), String::new()]);
+    let rows: Vec<_> = required.chain(missing).chain(notes).collect();
+    page.heading("Checks");
+    if rows.is_empty() {
+        page.line("  none reported");
+    }
+    page.table("  ", rows);
+    report.hidden.iter().for_each(|why| _ = page.prose("  ", why));
+}
+
+/// In full where they stopped the work, and in brief where it passed with them.
+fn open_findings(page: &mut Page, session: &SessionRecord) {
+    for Halt { lane, .. } in session.halts.iter().filter(|halt| halt.cause == Cause::Review) {
+        let task = session.tasks.iter().find(|task| lane.task() == Some(&task.id));
+        let last = task.map_or(&session.reviews, |task| &task.reviews).last();
+        let open = last.iter().flat_map(|round| &round.findings).filter(|each| each.is_open());
+        open.for_each(|each| finding::finding(page, each));
+    }
+    let left = session.passing_rounds().flat_map(|(_, round)| &round.findings);
+    let rows: Vec<_> = left.filter(|each| each.is_open()).map(finding::row).collect();
+    if !rows.is_empty() {
+        page.heading("Findings left open").table("  ", rows);
+    }
+}
+
+fn ending(page: &mut Page, session: &SessionRecord) {
+    let approved = session.tasks.iter().filter(|task| task.status == TaskStatus::Approved).count();
+    let tasks = count(session.tasks.len(), "task");
+    let facts = words::list([
+        match session.status {
+            _ if session.tasks.is_empty() => String::new(),
+            Status::AwaitingApproval => format!("a plan of {tasks}"),
+            _ => format!("{approved} of {tasks} approved"),
+        },
+        session
+            .branch
+            .as_ref()
+            .map(|name| format!("on {}", terminal_line(name)))
+            .unwrap_or_default(),
+        session.pull_request.as_ref().map(|pr| terminal_line(&pr.url)).unwrap_or_default(),
+    ]);
+    let status = style::status(session.status);
+    page.wrapped("", &if facts.is_empty() { status } else { format!("{status}: {facts}") });
+
+    let time = words::duration(session.updated_at.duration_since(session.opened_at).unsigned_abs());
+    let credits = format!("session {}, {time}, {}", session.id, words::usage(&session.usage));
+    page.wrapped("", &paint(FAINT, credits));
+}
+
+fn next(session: &SessionRecord) -> Vec<(String, &'static str)> {
+    let step = |command: &str, rest: &str, what| {
+        (format!("orch {command} {} {rest}", session.id).trim_end().to_owned(), what)
+    };
+    let look = [step("diff", "", "read the change"), step("show", "--open", "read the report")];
+    let mut steps = Vec::new();
+    match session.status {
+        Status::Running => {
+            steps.extend([step("log", "--follow", "watch it"), step("cancel", "", "end it")]);
+        }
+        Status::AwaitingApproval => steps.extend([
+            step("approve", "", "start the work"),
+            step("approve", "--edit", "change the plan first"),
+            step("comment", "-m ...", "ask the planner for changes"),
+        ]),
+        Status::Interrupted => steps.push(step("resume", "", "go on where it stopped")),
+        Status::Blocked | Status::Failed => {
+            let halts = || session.halts.iter();
+            if halts().any(|halt| halt.cause == Cause::NoCi) {
+                steps.push(step("resume", "--accept-without-ci", "go on with no CI"));
+            } else if halts().any(|halt| halt.cause.status() == Status::Blocked) {
+                steps.push(step("resume", "", "go on, once the cause is mended"));
+            }
+            if halts().any(|halt| halt.cause.takes_a_comment()) {
+                steps.push(step("comment", "-m ...", "tell the agents what to do, and go on"));
+            }
+            if let Some(Lane::Task(task)) = halts().map(|h| &h.lane).find(|l| l.task().is_some()) {
+                steps.push(step("resume", &format!("--skip {task}"), "go on without that task"));
+            }
+            steps.push(step("log", "", "see what happened"));
+        }
+        Status::Done => {
+            steps.extend(look);
+            let tasks = session.tasks.iter().filter(|task| task.status == TaskStatus::Approved);
+            let branch = session.branch.iter().chain(tasks.flat_map(|task| &task.branch)).next();
+            steps.extend(
+                branch.map(|name| (format!("git merge {}", terminal_line(name)), "take the work")),
+            );
+        }
+        Status::InReview => {
+            steps.extend(look);
+            steps.push(step("watch", "", "look after CI, conflicts and comments"));
+            steps.push(step("merge", "", "merge the reviewed commit"));
+        }
+        Status::Queued => steps.push(step("watch", "", "see it through the merge queue")),
+        Status::Merged | Status::Cancelled => {
+            steps.push(("orch clean".to_owned(), "remove idle workspaces"));
+        }
+    }
+    steps
+}

@@ -1,0 +1,254 @@
+//! Progress on stderr: rows that redraw on a terminal, and plain lines anywhere else.
+//!
+//! As with cargo, what is over scrolls away above, and only what is under way stays below.
+
+use std::{
+    env,
+    io::{self, Write},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anstream::{AutoStream, ColorChoice, adapter::strip_str};
+use console::{Term, truncate_str};
+use indexmap::IndexMap;
+use orch_core::{agent::Usage, text::terminal_line};
+use orch_engine::progress::{Outcome, Phase, Progress, Update};
+use tokio::task::JoinHandle;
+
+use super::{
+    page::{align, column_widths},
+    style::{BAD, FAINT, GOOD, LITERAL, PLAIN, STRONG, UNSURE, paint},
+    words,
+};
+
+const FRAME: Duration = Duration::from_millis(100);
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+
+/// How many bytes from the end of a model's text a row remembers.
+const TAIL: usize = 200;
+
+/// Shows progress until it is dropped.
+#[derive(Debug)]
+pub(crate) struct View {
+    board: Option<Arc<Mutex<Board>>>,
+    ticker: Option<JoinHandle<()>>,
+}
+
+impl View {
+    pub(crate) fn new(quiet: bool) -> Self {
+        let is_live =
+            Term::stderr().is_term() && env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let board = (!quiet).then(|| Arc::new(Mutex::new(Board::new(is_live))));
+        let ticker = board.clone().filter(|_| is_live).map(|board| {
+            tokio::spawn(async move {
+                loop {
+                    tokio::time::sleep(FRAME).await;
+                    lock(&board).draw();
+                }
+            })
+        });
+        Self { board, ticker }
+    }
+
+    /// Where the engine reports to.
+    pub(crate) fn progress(&self) -> Progress {
+        let listen = |board: Arc<_>| Progress::new(move |update| lock(&board).update(update));
+        self.board.clone().map(listen).unwrap_or_default()
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        self.ticker.iter().for_each(JoinHandle::abort);
+        if let Some(board) = &self.board {
+            let mut board = lock(board);
+            board.rows.clear();
+            board.draw();
+            if board.has_spoken && Term::stdout().is_term() {
+                super::tell("");
+            }
+        }
+    }
+}
+
+fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
+    board.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug)]
+struct Board {
+    is_live: bool,
+    has_spoken: bool,
+    began: Instant,
+    spent: Usage,
+    rows: IndexMap<String, Row>,
+    /// Lines that are final, and not yet on the screen.
+    pending: String,
+    /// How many lines the last frame has.
+    height: usize,
+}
+
+#[derive(Debug)]
+struct Row {
+    began: Instant,
+    phase: Phase,
+    agent: Option<String>,
+    round: Option<u32>,
+    spent: Usage,
+    activity: String,
+    /// Whether `activity` is the end of the model's text, which the next piece goes on from.
+    is_writing: bool,
+}
+
+impl Board {
+    fn new(is_live: bool) -> Self {
+        Self {
+            is_live,
+            has_spoken: false,
+            began: Instant::now(),
+            spent: Usage::default(),
+            rows: IndexMap::new(),
+            pending: String::new(),
+            height: 0,
+        }
+    }
+
+    fn update(&mut self, update: Update) {
+        match update {
+            Update::Started { id, kind, title } => {
+                let (kind, id) = (paint(STRONG, kind.as_str()), paint(LITERAL, id));
+                self.say(format!("{kind} {id}: {}", terminal_line(&title)));
+            }
+            Update::Phase { row, phase, agent, round } => self.enter(row, phase, agent, round),
+            Update::Activity { row, text } => {
+                if let Some(row) = self.rows.get_mut(&row) {
+                    (row.activity, row.is_writing) = (text, false);
+                }
+            }
+            Update::Text { row, text } => {
+                self.rows.get_mut(&row).into_iter().for_each(|r| r.write(&text))
+            }
+            Update::Spent { row, usage } => {
+                self.spent += usage;
+                self.rows.get_mut(&row).into_iter().for_each(|row| row.spent += usage);
+            }
+            Update::Finished { row, outcome, detail } => self.finish(&row, outcome, &detail),
+            Update::Note { text } => {
+                self.say(format!("{} {}", paint(STRONG, "note:"), terminal_line(&text)));
+            }
+            Update::Warning { text } => {
+                self.say(format!("{} {}", paint(UNSURE, "warning:"), terminal_line(&text)));
+            }
+        }
+    }
+
+    fn enter(&mut self, name: String, phase: Phase, agent: Option<String>, round: Option<u32>) {
+        let is_new =
+            self.rows.get(&name).is_none_or(|row| (row.phase, row.round) != (phase, round));
+        let is_fleeting =
+            matches!(phase, Phase::Fetch | Phase::Prompt | Phase::Spawn | Phase::Parse);
+        if !self.is_live && is_new && !is_fleeting {
+            let facts = [phase.to_string(), agent.clone().unwrap_or_default(), round_name(round)];
+            self.say(terminal_line(&format!("{name}: {}", words::list(facts))));
+        }
+        let (began, spent) = self
+            .rows
+            .get(&name)
+            .map_or((Instant::now(), Usage::default()), |row| (row.began, row.spent));
+        let activity = String::new();
+        self.rows
+            .insert(name, Row { began, phase, agent, round, spent, activity, is_writing: false });
+    }
+
+    fn finish(&mut self, name: &str, outcome: Outcome, detail: &str) {
+        let mark = match outcome {
+            Outcome::Done => paint(GOOD, "✓"),
+            Outcome::Failed => paint(BAD, "✗"),
+            Outcome::Undecided => paint(UNSURE, "!"),
+        };
+        let toll = self.rows.shift_remove(name).map(|row| {
+            format!(
+                " ({})",
+                words::list([words::duration(row.began.elapsed()), words::cost(&row.spent)])
+            )
+        });
+        let (name, detail) = (terminal_line(name), terminal_line(detail));
+        let line = format!("{name}: {detail}{}", paint(FAINT, toll.unwrap_or_default()));
+        self.say(if self.is_live { format!("{mark} {line}") } else { line });
+    }
+
+    fn say(&mut self, line: String) {
+        self.has_spoken = true;
+        if self.is_live { self.pending += &(line + "\n") } else { super::tell(line) }
+    }
+
+    /// Replaces the last frame in one write, so that nothing flickers.
+    fn draw(&mut self) {
+        if !self.is_live {
+            return;
+        }
+        let (height, width) = Term::stderr().size();
+        let frame = self.frame(height.into(), width.into());
+        let mut text = std::mem::take(&mut self.pending);
+        text.extend(frame.iter().map(|line| format!("{line}\n")));
+        if AutoStream::choice(&io::stderr()) == ColorChoice::Never {
+            text = strip_str(&text).to_string();
+        }
+        let up = if self.height > 0 { format!("\x1b[{}A", self.height) } else { String::new() };
+        self.height = frame.len();
+        io::stderr().write_all(format!("\r{up}\x1b[J{text}").as_bytes()).ok();
+    }
+
+    /// No line may wrap and none may scroll off, or the next frame could not take their place.
+    fn frame(&self, height: usize, width: usize) -> Vec<String> {
+        let elapsed = self.began.elapsed();
+        let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.sort_by_key(|(_, row)| row.phase == Phase::Waiting);
+        rows.truncate(height.saturating_sub(3).max(1));
+
+        let cells: Vec<_> = rows.iter().map(|(name, row)| row.cells(name, spinner)).collect();
+        let widths = column_widths(&cells);
+        let mut lines: Vec<_> = cells.iter().map(|cells| align(cells, &widths)).collect();
+        if self.rows.len() > 1 {
+            let hidden = self.rows.len() - rows.len();
+            let more = if hidden > 0 { format!("{hidden} more") } else { String::new() };
+            let total = words::list([more, words::duration(elapsed), words::cost(&self.spent)]);
+            lines.push(paint(FAINT, format!("  {total} in all")));
+        }
+        let fit = |line: &String| truncate_str(line.trim_end(), width.max(2) - 1, "…").into_owned();
+        lines.iter().map(fit).collect()
+    }
+}
+
+impl Row {
+    fn write(&mut self, text: &str) {
+        if !std::mem::replace(&mut self.is_writing, true) {
+            self.activity.clear();
+        }
+        self.activity += text;
+        let last_line = self.activity.trim_end().rfind('\n').map_or(0, |at| at + 1);
+        let tail = self.activity.ceil_char_boundary(self.activity.len().saturating_sub(TAIL));
+        self.activity.drain(..last_line.max(tail));
+    }
+
+    fn cells(&self, name: &str, spinner: char) -> [String; 7] {
+        let is_waiting = self.phase == Phase::Waiting;
+        let mark = if is_waiting { paint(FAINT, "·") } else { paint(LITERAL, spinner) };
+        let style = if is_waiting { FAINT } else { PLAIN };
+        [
+            format!("{mark} {}", paint(style.bold(), terminal_line(name))),
+            paint(style, self.phase),
+            terminal_line(self.agent.as_deref().unwrap_or_default()),
+            round_name(self.round),
+            words::duration(self.began.elapsed()),
+            words::cost(&self.spent),
+            paint(FAINT, terminal_line(self.activity.trim())),
+        ]
+    }
+}
+
+fn round_name(round: Option<u32>) -> String {
+    round.map(|round| format!("round {round}")).unwrap_or_default()
+}
