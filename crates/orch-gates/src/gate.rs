@@ -1,0 +1,72 @@
+//! One gate, ready to run.
+
+use orch_core::gate::GateKind;
+use orch_process::quote;
+
+use crate::detect::Parser;
+use crate::toolchain::Need;
+
+/// A check that has been chosen for a tree. Run it with a [`Runner`](crate::Runner).
+#[derive(Debug, Clone)]
+pub struct Gate {
+    /// Its kind of check, such as `cargo`, with the folder of a subproject: `cargo:tools/gen`.
+    pub name: String,
+    /// The shell command, or for a syntax check a description.
+    pub command: String,
+    /// How much a pass proves.
+    pub kind: GateKind,
+    pub(crate) needs: Vec<Need>,
+    pub(crate) action: Action,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Action {
+    /// Run [`Gate::command`].
+    Shell,
+    /// Parse these files.
+    Parse(Parser, Vec<String>),
+    /// Fail, for this reason, without running anything.
+    Fail(String),
+    /// Do nothing, for this reason.
+    Skip(String),
+}
+
+impl Gate {
+    /// Why the gate will not run, if it is left out on purpose.
+    pub fn skipped(&self) -> Option<&str> {
+        match &self.action {
+            Action::Skip(why) => Some(why),
+            _ => None,
+        }
+    }
+
+    /// A gate for a command from the settings.
+    pub(crate) fn written(name: &str, kind: GateKind, command: &str) -> Self {
+        let needs = Need::of_command(command).into_iter().collect();
+        Self { name: name.into(), command: command.into(), kind, needs, action: Action::Shell }
+    }
+
+    /// A gate for a detected command, which runs in `dir` and needs `program`.
+    pub(crate) fn detected(
+        family: &str,
+        kind: GateKind,
+        dir: &str,
+        program: &str,
+        command: &str,
+    ) -> Self {
+        let (name, command) = match dir {
+            "" => (family.to_owned(), command.to_owned()),
+            _ => {
+                let enter = format!("cd {}", quote(&format!("./{dir}")));
+                (format!("{family}:{dir}"), format!("{enter} && {command}"))
+            }
+        };
+        Self { name, command, kind, needs: vec![Need::program(program)], action: Action::Shell }
+    }
+
+    /// Whether `name` is this gate's, or its whole family's. Letter case does not count.
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        let family = self.name.split_once(':').map_or(&*self.name, |(family, _)| family);
+        name.eq_ignore_ascii_case(&self.name) || name.eq_ignore_ascii_case(family)
+    }
+}

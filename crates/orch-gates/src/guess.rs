@@ -1,0 +1,110 @@
+//! The command with which a repository already runs its tests.
+
+use crate::Files;
+use crate::classes::is_ci;
+
+/// A guess at `integration_test_command`, for a person to confirm.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TestCommand {
+    /// The command.
+    pub command: String,
+    /// The file that suggests it.
+    pub source: String,
+}
+
+const PYTHON: &[&str] = &["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements.txt"];
+const MAKEFILES: &[&str] = &["GNUmakefile", "Makefile", "makefile"];
+const JUSTFILES: &[&str] = &["Justfile", "justfile"];
+
+/// How test commands start, and the files of which one must be at the top for them to work there.
+const RUNNERS: &[(&[&str], &[&str])] = &[
+    (&["cargo test", "cargo nextest run"], &["Cargo.toml"]),
+    (&["go test"], &["go.mod", "go.work"]),
+    (&["npm test", "npm run test", "pnpm test", "pnpm run test"], &["package.json"]),
+    (&["yarn test", "yarn run test", "bun test", "bun run test"], &["package.json"]),
+    (&["pytest", "python -m pytest", "python3 -m pytest", "tox", "nox"], PYTHON),
+    (&["python -m unittest", "python3 -m unittest", "uv run pytest", "poetry run pytest"], PYTHON),
+    (&["make test", "make check"], MAKEFILES),
+    (&["just test"], JUSTFILES),
+    (&["./gradlew test", "./gradlew check", "./gradlew build"], &["gradlew"]),
+    (&["mvn test", "mvn verify", "mvn -B test", "mvn -B verify"], &["pom.xml"]),
+    (&["./mvnw test", "./mvnw verify", "./mvnw -B test", "./mvnw -B verify"], &["mvnw"]),
+    (&["bundle exec rspec", "bundle exec rake"], &["Gemfile"]),
+];
+
+/// What a project with no script of its own most likely uses.
+const CUSTOMS: &[(&str, &str)] = &[
+    ("Cargo.toml", "cargo test --workspace"),
+    ("go.mod", "go test ./..."),
+    ("mvnw", "./mvnw -B test"),
+    ("pom.xml", "mvn -B test"),
+    ("gradlew", "./gradlew test"),
+    (".rspec", "bundle exec rspec"),
+];
+
+/// Looks in the CI files, then the Makefile, then the package's scripts, then at the kind of project.
+pub fn guess_test_command(files: &Files) -> Option<TestCommand> {
+    let (command, source) = from_ci(files)
+        .or_else(|| from_target(files, "make", MAKEFILES))
+        .or_else(|| from_target(files, "just", JUSTFILES))
+        .or_else(|| from_package(files))
+        .or_else(|| from_custom(files))?;
+    Some(TestCommand { command, source: source.into() })
+}
+
+type Found<'a> = Option<(String, &'a str)>;
+
+/// The shortest command is the one least likely to be for a special job, such as coverage.
+fn from_ci(files: &Files) -> Found<'_> {
+    let lines = files.under("").filter(|path| is_ci(path)).flat_map(|path| {
+        files.text(path).lines().filter_map(move |line| Some((command_in(files, line)?, path)))
+    });
+    lines.min_by_key(|(command, _)| command.len()).map(|(command, path)| (command.into(), path))
+}
+
+fn command_in<'a>(files: &Files, line: &'a str) -> Option<&'a str> {
+    let line = line.trim().trim_start_matches("- ");
+    let value = ["run:", "script:", "command:"].iter().find_map(|key| line.strip_prefix(key));
+    let command = value.unwrap_or(line).split(" #").next()?.trim();
+    let unquoted = ['"', '\''].iter().find_map(|&q| command.strip_prefix(q)?.strip_suffix(q));
+    let command = unquoted.unwrap_or(command);
+
+    let starts = |start: &&str| {
+        command.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    };
+    let works_here = RUNNERS.iter().any(|(runners, manifests)| {
+        runners.iter().any(starts) && manifests.iter().any(|manifest| files.has(manifest))
+    });
+    let partial =
+        ["$", "\\", "|", "--no-run", "--doc", "--target"].iter().any(|s| command.contains(s));
+    (works_here && !partial).then_some(command)
+}
+
+fn from_target(files: &Files, program: &str, names: &[&'static str]) -> Found<'static> {
+    let file = names.iter().find(|name| files.has(name))?;
+    let defines = |target: &&str| {
+        let mut rules = files.text(file).lines().filter_map(|line| line.split_once(':'));
+        rules.any(|(name, rest)| name.trim_end() == *target && !rest.starts_with('='))
+    };
+    let target = ["test", "tests", "check"].into_iter().find(defines)?;
+    Some((format!("{program} {target}"), file))
+}
+
+fn from_package(files: &Files) -> Found<'static> {
+    let package: serde_json::Value = serde_json::from_str(files.text("package.json")).ok()?;
+    let script = package["scripts"]["test"].as_str()?;
+    let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun run")];
+    let manager = locks.iter().find(|(lock, _)| files.has(lock)).map_or("npm", |(_, name)| name);
+    (!script.contains("no test specified")).then(|| (format!("{manager} test"), "package.json"))
+}
+
+fn from_custom(files: &Files) -> Found<'static> {
+    if let Some((file, command)) = CUSTOMS.iter().find(|(file, _)| files.has(file)) {
+        return Some((command.to_string(), file));
+    }
+    let configured = files.text("pyproject.toml").contains("pytest").then_some("pyproject.toml");
+    let source = configured.or(["pytest.ini", "conftest.py"].into_iter().find(|f| files.has(f)))?;
+    let locks = [("uv.lock", "uv run"), ("poetry.lock", "poetry run")];
+    let runner = locks.iter().find(|(lock, _)| files.has(lock)).map_or("python3 -m", |(_, r)| r);
+    Some((format!("{runner} pytest"), source))
+}

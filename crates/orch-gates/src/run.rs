@@ -1,0 +1,157 @@
+//! Running gates in a checkout.
+
+use std::fs;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use orch_core::gate::{GateKind, GateOutcome, GateResult};
+use orch_core::{diff::path_bytes, id::TreeId, policy::GatePolicy, text::normalize};
+use orch_process::{CancellationToken, Ending, Launcher};
+
+use crate::detect::Parser;
+use crate::error::{at, remove};
+use crate::files::on_disk;
+use crate::gate::{Action, Gate};
+use crate::{Error, Result, excerpt, preflight};
+
+/// Runs gates in one checkout.
+#[derive(Debug, Clone)]
+pub struct Runner {
+    /// Starts the commands, and knows which secrets to mask.
+    pub launcher: Launcher,
+    /// The top of the checkout.
+    pub dir: PathBuf,
+    /// The tree that is checked out.
+    pub tree: TreeId,
+    /// The folder for logs: one for each attempt at each gate.
+    pub logs: PathBuf,
+    /// Gives the timeout and the number of retries.
+    pub policy: GatePolicy,
+    /// Stops the running command, with [`Error::Cancelled`].
+    pub cancel: CancellationToken,
+}
+
+/// Why an attempt failed, if it did.
+type Failure = Option<String>;
+
+impl Runner {
+    /// Runs one gate, unless it is skipped or its toolchain is missing.
+    pub async fn run(&self, gate: &Gate) -> Result<GateResult> {
+        let unrun = |outcome, reason: String| GateResult {
+            name: gate.name.clone(),
+            command: gate.command.clone(),
+            kind: gate.kind,
+            tree: self.tree.clone(),
+            outcome,
+            reason: Some(reason),
+            flaky: false,
+            duration_ms: 0,
+            excerpt: None,
+            log: None,
+        };
+        let parse = match &gate.action {
+            Action::Skip(why) => return Ok(unrun(GateOutcome::Skipped, why.clone())),
+            Action::Fail(why) => return Ok(unrun(GateOutcome::Failed, why.clone())),
+            Action::Shell => None,
+            Action::Parse(parser, paths) => match self.regular_files(paths) {
+                paths if paths.is_empty() => {
+                    return Ok(unrun(GateOutcome::Skipped, "its files are not checked out".into()));
+                }
+                paths => Some((*parser, paths)),
+            },
+        };
+        let missing = preflight(std::slice::from_ref(gate), &self.launcher, &self.dir).await?;
+        if let Some(missing) = missing.first() {
+            let reason = format!("`{}` is not installed", missing.program);
+            return Ok(unrun(GateOutcome::Unverified, reason));
+        }
+
+        let started = Instant::now();
+        let retries = if gate.kind == GateKind::Syntax { 0 } else { self.policy.retries };
+        let mut attempt = 0;
+        let (failure, log) = loop {
+            let log = self.new_log(gate, attempt)?;
+            let failure = match &parse {
+                None => self.shell(&gate.command, Vec::new(), &log).await?,
+                Some((parser, paths)) => self.parse(*parser, paths, &log).await?,
+            };
+            if failure.is_none() || attempt == retries {
+                break (failure, log);
+            }
+            attempt += 1;
+        };
+        let read = || excerpt(BufReader::new(fs::File::open(&log)?));
+        let excerpt = failure.as_ref().map(|_| read()).transpose().map_err(at(&log))?;
+        let outcome = if failure.is_some() { GateOutcome::Failed } else { GateOutcome::Passed };
+        Ok(GateResult {
+            flaky: failure.is_none() && attempt > 0,
+            reason: failure,
+            duration_ms: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+            excerpt: excerpt.filter(|text| !text.is_empty()),
+            log: Some(log.to_string_lossy().into_owned()),
+            ..unrun(outcome, String::new())
+        })
+    }
+
+    async fn shell(&self, command: &str, stdin: Vec<u8>, log: &Path) -> Result<Failure> {
+        let child = self.launcher.shell(command).current_dir(&self.dir).stdin(stdin);
+        let child = child.deadline(self.policy.timeout).cancel(self.cancel.clone());
+        Ok(match child.merge_stderr().log(log).run().await?.ending {
+            Ending::Exited(0) => None,
+            Ending::Cancelled => return Err(Error::Cancelled),
+            Ending::TimedOut => Some(timed_out(self.policy.timeout)),
+            ending => Some(ending.to_string()),
+        })
+    }
+
+    async fn parse(&self, parser: Parser, paths: &[&str], log: &Path) -> Result<Failure> {
+        let parse = match parser {
+            Parser::BuiltIn { parse, .. } => parse,
+            Parser::Program { command, .. } => {
+                // `./` keeps a name such as `-x.sh` from being read as an option.
+                let names = paths.iter().flat_map(|p| [b"./", &*path_bytes(p), b"\0"].concat());
+                return self.shell(command, names.collect(), log).await;
+            }
+        };
+        let mut errors = Vec::new();
+        for path in paths {
+            if self.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            let file = on_disk(&self.dir, path);
+            let bytes = fs::read(&file).map_err(at(&file))?;
+            if let Err(error) = parse(&normalize(&String::from_utf8_lossy(&bytes))) {
+                errors.push(format!("{path}: error: {error}\n"));
+            }
+            tokio::task::yield_now().await;
+        }
+        let report = errors.concat();
+        fs::write(log, &*self.launcher.known_secrets().mask(&report)).map_err(at(log))?;
+        Ok(match errors.len() {
+            0 => None,
+            1 => Some("1 file does not parse".into()),
+            count => Some(format!("{count} files do not parse")),
+        })
+    }
+
+    /// A symlink could lead out of the checkout, and a sparse checkout lacks some of the tree.
+    fn regular_files<'a>(&self, paths: &'a [String]) -> Vec<&'a str> {
+        let regular =
+            |p: &&str| on_disk(&self.dir, p).symlink_metadata().is_ok_and(|m| m.is_file());
+        paths.iter().map(String::as_str).filter(regular).collect()
+    }
+
+    fn new_log(&self, gate: &Gate, attempt: u32) -> Result<PathBuf> {
+        let name = gate.name.replace('/', "%2F");
+        let retry = if attempt == 0 { String::new() } else { format!(".retry-{attempt}") };
+        let log = self.logs.join(format!("{name}{retry}.log"));
+        fs::create_dir_all(&self.logs).map_err(at(&self.logs))?;
+        remove(&log)?;
+        Ok(log)
+    }
+}
+
+fn timed_out(limit: Duration) -> String {
+    format!("timed out after {limit:?} (`gates.timeout`)")
+}

@@ -1,0 +1,118 @@
+//! Whether the programs that gates need are installed. The shell is asked; no exit code is guessed at.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use orch_process::{Launcher, quote};
+
+use crate::{Gate, Result};
+
+const PROBE_DEADLINE: Duration = Duration::from_secs(60);
+
+/// A program that a gate needs and this machine lacks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Missing {
+    /// The gate.
+    pub gate: String,
+    /// The program.
+    pub program: String,
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` is not installed, and `{}` needs it", self.program, self.gate)
+    }
+}
+
+/// What `gates` would lack if `launcher` ran them in `dir`. It starts one shell at most.
+pub async fn preflight(gates: &[Gate], launcher: &Launcher, dir: &Path) -> Result<Vec<Missing>> {
+    let to_run = gates.iter().filter(|gate| gate.skipped().is_none());
+    let needs: Vec<_> = to_run.flat_map(|gate| gate.needs.iter().map(move |n| (gate, n))).collect();
+    if needs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let probes = needs.iter().enumerate().map(|(index, (_, need))| {
+        format!("(eval {}) >/dev/null 2>&1 && echo {index}\n", quote(&need.probe))
+    });
+    let shell = launcher.shell(probes.collect::<String>());
+    let output = shell.current_dir(dir).deadline(PROBE_DEADLINE).output().await?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let found: Vec<usize> = stdout.lines().filter_map(|line| line.parse().ok()).collect();
+
+    let absent = needs.iter().enumerate().filter(|(index, _)| !found.contains(index));
+    let missing = absent
+        .map(|(_, (gate, need))| Missing { gate: gate.name.clone(), program: need.name.clone() });
+    Ok(missing.collect())
+}
+
+/// A program, and the shell command that succeeds if it is there.
+#[derive(Debug, Clone)]
+pub(crate) struct Need {
+    name: String,
+    probe: String,
+}
+
+impl Need {
+    pub(crate) fn program(name: &str) -> Self {
+        Self { name: name.into(), probe: format!("command -v {}", quote(name)) }
+    }
+
+    /// The first word after any assignments, unless it is a script of the repository's own or takes
+    /// running something to know.
+    pub(crate) fn of_command(mut command: &str) -> Option<Self> {
+        let mut assignments = String::new();
+        loop {
+            command = command.trim_start_matches(|c: char| c.is_whitespace() || "(;&".contains(c));
+            if let Some(rest) = command.strip_prefix("\\\n") {
+                command = rest;
+                continue;
+            }
+            if command.starts_with('#') {
+                command = command.split_once('\n')?.1;
+                continue;
+            }
+            let (word, rest) = command.split_at(word_length(command));
+            command = rest;
+            let runs_code = word.contains("$(") || word.contains('`');
+            if is_assignment(word) {
+                if !runs_code {
+                    assignments += &format!("{word}; ");
+                }
+                continue;
+            }
+            let name = word.replace(['"', '\''], "");
+            let outside = name.starts_with(['/', '~']) || name.starts_with("$HOME/");
+            let own_script = name.contains('/') && !outside;
+            let defines_function = rest.trim_start().starts_with("()");
+            let knowable = !(word.is_empty() || runs_code || own_script || defines_function);
+            let probe = format!("{assignments}command -v {word}");
+            return knowable.then_some(Self { name, probe });
+        }
+    }
+}
+
+fn is_assignment(word: &str) -> bool {
+    let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    word.split_once('=').is_some_and(|(name, _)| !name.is_empty() && name.chars().all(in_name))
+}
+
+/// How many bytes the first shell word of `text` has, quotes and substitutions included.
+fn word_length(text: &str) -> usize {
+    let mut closers = Vec::new();
+    let mut chars = text.char_indices().peekable();
+    while let Some((index, c)) = chars.next() {
+        match (closers.last().copied(), c) {
+            (Some(closer), _) if closer == c => drop(closers.pop()),
+            (Some('\''), _) => {}
+            (_, '\\') => drop(chars.next()),
+            (_, '$') => closers.extend(chars.next_if(|&(_, next)| next == '(').map(|_| ')')),
+            (Some('"'), _) => {}
+            (_, '"' | '\'' | '`') => closers.push(c),
+            (Some(')'), '(') => closers.push(')'),
+            (None, _) if c.is_whitespace() || ";&|<>()".contains(c) => return index,
+            _ => {}
+        }
+    }
+    text.len()
+}
