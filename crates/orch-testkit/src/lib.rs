@@ -3,8 +3,9 @@
 //! This crate depends on no other orch crate, so that a double never shares a mistake with the
 //! code that it tests.
 
+mod bare;
 pub mod cli;
-#[allow(dead_code)]
+pub mod github;
 mod http;
 pub mod model;
 pub mod repo;

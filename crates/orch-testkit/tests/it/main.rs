@@ -1,0 +1,3 @@
+//! The doubles' own behaviour, seen over HTTP.
+
+mod github;
