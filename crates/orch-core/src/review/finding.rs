@@ -34,7 +34,7 @@ pub struct Finding {
     /// The code that it is about: the whole lines `line..=end_line`, or off the diff what the
     /// reviewer quoted.
     pub quote: Option<String>,
-    /// Code to put in the place of `quote`. Empty means that those lines should go.
+    /// Code to put in the place of `quote`.
     pub suggestion: Option<String>,
     /// Whether `suggestion` is known to replace exactly `line..=end_line` of the new side. If
     /// not, it may only be shown.
@@ -50,6 +50,8 @@ pub struct Finding {
     pub evidence: Evidence,
     /// What the verifier said, or what the script did.
     pub evidence_note: Option<String>,
+    /// The agent that tried to refute it, whatever came of that.
+    pub verified_by: Option<String>,
     /// Whether it is still to be dealt with.
     pub state: FindingState,
     /// Why it was dismissed or resolved.
@@ -86,6 +88,7 @@ impl Finding {
             repro: None,
             evidence: Evidence::Unverified,
             evidence_note: None,
+            verified_by: None,
             state: FindingState::Open,
             reason: None,
             applied: false,

@@ -24,6 +24,17 @@ macro_rules! words {
             }
         }
 
+        // By hand, to keep the doc comments out of the schema that every model call carries.
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string", "enum": [$($word),*]})
+            }
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.as_str())
@@ -254,6 +265,8 @@ words! {
         Rules = "rules",
         /// The reviewer had no tools.
         Tools = "tools",
+        /// A reviewer changed its checkout, so it may have judged other code than the change's.
+        Checkout = "checkout",
         /// Findings could not be verified.
         Verify = "verify",
         /// A reproduction could not be run.
