@@ -46,14 +46,12 @@ pub struct Config {
     pub api_url: String,
     /// Without one, only public repositories can be read.
     pub token: Option<SecretString>,
-    /// The login that the token writes as. By default the server is asked.
-    pub login: Option<String>,
 }
 
 impl Config {
     /// The defaults for a server at the root of `host`, with no token.
     pub fn for_host(host: &str) -> Self {
-        Self { api_url: format!("https://{host}/api/v1"), token: None, login: None }
+        Self { api_url: format!("https://{host}/api/v1"), token: None }
     }
 }
 
@@ -68,7 +66,7 @@ impl Gitea {
     /// Prepares a client, without sending anything.
     pub fn new(name: RepoName, config: Config) -> Result<Self> {
         let client = Client::new(&name.host, &config)?;
-        Ok(Self { name, client, login: OnceCell::new_with(config.login) })
+        Ok(Self { name, client, login: OnceCell::new() })
     }
 
     /// The address of `path` under this repository.

@@ -51,8 +51,6 @@ pub struct Config {
     pub api_url: String,
     /// Without one, only public repositories can be read.
     pub token: Option<SecretString>,
-    /// The login that the token writes as. By default GitHub is asked.
-    pub login: Option<String>,
     /// The pause between two writes. GitHub asks for a second.
     pub write_gap: Duration,
 }
@@ -65,7 +63,7 @@ impl Config {
         } else {
             format!("https://{host}/api/v3")
         };
-        Self { api_url, token: None, login: None, write_gap: Duration::from_secs(1) }
+        Self { api_url, token: None, write_gap: Duration::from_secs(1) }
     }
 }
 
@@ -82,7 +80,7 @@ impl GitHub {
     /// Prepares a client, without sending anything. Call this inside a tokio runtime.
     pub fn new(name: RepoName, config: Config) -> Result<Self> {
         let client = Client::new(&name.host, &config)?;
-        Ok(Self { name, client, login: OnceCell::new_with(config.login) })
+        Ok(Self { name, client, login: OnceCell::new() })
     }
 
     /// The address of `path` under this repository.
