@@ -85,6 +85,7 @@ impl From<orch_engine::Error> for Failure {
             Roster(error) => error.into(),
             Store(error) => error.into(),
             Git(error) => error.into(),
+            Gates(error) => error.into(),
             Sandbox(_) => Self::unknown(&error)
                 .help("install bubblewrap, or set `mode = \"auto\"` under [sandbox]"),
         }
@@ -135,6 +136,16 @@ impl From<StoreError> for Failure {
             _ => (Exit::Unknown, "set ORCH_HOME to a folder of your own on a local disk"),
         };
         Self::of(exit, &error).help(help)
+    }
+}
+
+impl From<orch_gates::Error> for Failure {
+    fn from(error: orch_gates::Error) -> Self {
+        match error {
+            orch_gates::Error::Cancelled => Self::of(Exit::Cancelled, &error),
+            _ if error.is_refusal() => Self::of(Exit::Usage, &error),
+            _ => Self::unknown(&error),
+        }
     }
 }
 

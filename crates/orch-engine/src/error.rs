@@ -15,6 +15,9 @@ pub enum Error {
     /// Git failed.
     #[error(transparent)]
     Git(#[from] orch_git::Error),
+    /// Gates or a workspace's set-up could not be chosen or run.
+    #[error(transparent)]
+    Gates(#[from] orch_gates::Error),
     /// The settings require a sandbox, and there is none.
     #[error("the settings require a sandbox")]
     Sandbox(#[from] orch_process::SandboxUnavailable),

@@ -17,14 +17,17 @@
 //! # }
 //! ```
 
+pub mod clean;
 mod error;
 pub mod forge;
+pub mod gates;
 mod orch;
 pub mod progress;
 pub mod review;
 pub mod roster;
 pub mod settings;
 pub mod store;
+pub mod workspace;
 
 pub use tokio_util::sync::CancellationToken;
 

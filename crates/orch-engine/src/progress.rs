@@ -94,6 +94,11 @@ impl Row {
         self.progress.send(Update::Spent { row: self.name.clone(), usage });
     }
 
+    /// Reports something that may make the result less than it seems.
+    pub fn warn(&self, text: impl Into<String>) {
+        self.progress.warn(text);
+    }
+
     /// The row is over. `detail` says how in a few words, such as "approved in round 2".
     pub fn finish(&self, outcome: Outcome, detail: impl Into<String>) {
         let detail = detail.into();

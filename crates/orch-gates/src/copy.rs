@@ -40,10 +40,7 @@ impl Copies {
             }
             for found in WalkDir::new(root.join(&entry)).follow_links(true) {
                 let found = found.map_err(|error| at(&root.join(&entry))(error.into()))?;
-                let real = found.path().canonicalize().map_err(at(found.path()))?;
-                if !real.strip_prefix(&root).is_ok_and(|inside| !inside.starts_with(".git")) {
-                    return Err(refuse(OUTSIDE));
-                }
+                let real = inside(&root, found.path()).ok_or_else(|| refuse(OUTSIDE))?;
                 if let Ok(relative) = found.path().strip_prefix(&root)
                     && found.file_type().is_file()
                 {
@@ -89,6 +86,13 @@ impl Copies {
         }
         Ok(())
     }
+}
+
+/// Where `path` really is, if it exists inside the checkout at `root` and outside its `.git`.
+pub fn inside(root: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
+    let root = root.canonicalize().ok()?;
+    let real = root.join(path).canonicalize().ok()?;
+    (!real.strip_prefix(&root).ok()?.starts_with(".git")).then_some(real)
 }
 
 /// `path` without `./` or a final slash, unless it is absolute or goes up.

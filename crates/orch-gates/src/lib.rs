@@ -32,7 +32,7 @@ mod toolchain;
 mod weaken;
 
 pub use classes::PathClass;
-pub use copy::Copies;
+pub use copy::{Copies, inside};
 pub use environment::{Port, environment};
 pub use error::{Error, Result};
 pub use excerpt::excerpt;

@@ -63,8 +63,7 @@ impl Runner {
         };
         let missing = preflight(std::slice::from_ref(gate), &self.launcher, &self.dir).await?;
         if let Some(missing) = missing.first() {
-            let reason = format!("`{}` is not installed", missing.program);
-            return Ok(unrun(GateOutcome::Unverified, reason));
+            return Ok(unrun(GateOutcome::Unverified, missing.reason()));
         }
 
         let started = Instant::now();

@@ -19,9 +19,16 @@ pub struct Missing {
     pub program: String,
 }
 
+impl Missing {
+    /// Why the gate is unverified.
+    pub fn reason(&self) -> String {
+        format!("`{}` is not installed", self.program)
+    }
+}
+
 impl fmt::Display for Missing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` is not installed, and `{}` needs it", self.program, self.gate)
+        write!(f, "{}, and the gate `{}` needs it", self.reason(), self.gate)
     }
 }
 

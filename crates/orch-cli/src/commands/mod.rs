@@ -1,5 +1,7 @@
 //! One file for each command: its arguments, one call to the engine, and its answer.
 
+mod clean;
+mod gates;
 mod list;
 mod log;
 mod show;
@@ -13,9 +15,11 @@ use crate::{
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    Gates(gates::Args),
     List(list::Args),
     Show(show::Args),
     Log(log::Args),
+    Clean(clean::Args),
 }
 
 impl Command {
@@ -25,6 +29,8 @@ impl Command {
             return Err(failure.help("`orch show` gives a record in the other formats"));
         }
         match self {
+            Self::Gates(args) => args.run(context).await,
+            Self::Clean(args) => args.run(context).await,
             Self::List(args) => args.run(context).await,
             Self::Show(args) => args.run(context).await,
             Self::Log(args) => args.run(context).await,

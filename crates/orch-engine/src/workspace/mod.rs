@@ -1,0 +1,270 @@
+//! A leased worktree that is ready for an agent or for gates.
+
+mod teardown;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use orch_core::{
+    diff::path_text,
+    gate::{GateOutcome, GateResult},
+    id::CommitId,
+    policy::Policy,
+    session::Scope,
+};
+use orch_gates::{Copies, Files, Gate, Missing, Port, Runner, Setup};
+use orch_git::{Checkout, OwnRef, Repo, WriterLease};
+use orch_process::{CancellationToken, Launcher};
+
+use self::teardown::Debt;
+pub(crate) use self::teardown::settle_all;
+use crate::{
+    Error, Orch,
+    progress::{Phase, Row},
+};
+
+/// The file in a slot's state whose presence says that an agent's code may have run there.
+const TOUCHED: &str = "touched";
+
+/// What a workspace is for.
+#[derive(Debug, Clone, Copy)]
+pub struct Purpose<'a> {
+    /// The commit before any agent's work. Set-up keeps git's credentials there and nowhere else, and
+    /// its gates apply to every later commit.
+    pub base: &'a CommitId,
+    /// The settings.
+    pub policy: &'a Policy,
+    /// The folder for the logs of set-up and gates. Give each use its own.
+    pub logs: &'a Path,
+    /// Where progress is shown.
+    pub row: &'a Row,
+    /// Stops set-up and gates.
+    pub cancel: &'a CancellationToken,
+}
+
+/// A writer's lease with its copied files, its variables, its port and its set-up.
+///
+/// End it with [`Workspace::release`] or [`Workspace::rescue`]. If it is dropped instead, its work is
+/// saved and its teardown runs before the slot is used again or removed.
+#[derive(Debug)]
+pub struct Workspace {
+    lease: WriterLease,
+    runner: Runner,
+    base: Files,
+    files: Files,
+    row: Row,
+    failed_setup: Option<GateResult>,
+    debt: Debt,
+    _port: Port,
+}
+
+impl Workspace {
+    /// Leases a slot and prepares it. A set-up that fails is no error, since an agent may be there to
+    /// mend it: see [`Workspace::failed_setup`].
+    pub async fn open(
+        orch: &Orch,
+        checkout: Checkout,
+        purpose: Purpose<'_>,
+    ) -> Result<Self, Error> {
+        purpose.row.phase(Phase::Setup);
+        let workspace = Self::prepare(orch, checkout.clone(), purpose).await?;
+        let lease = &workspace.lease;
+        let on_base = lease.start().commit == *purpose.base;
+        let failed = workspace.failed_setup().is_some_and(|r| r.outcome == GateOutcome::Failed);
+        if !(failed && on_base && is_touched(lease)) {
+            return Ok(workspace);
+        }
+        // It may have lacked credentials, which it can have once the agents' leavings are gone.
+        let slot = lease.slot();
+        workspace.release().await?;
+        Self::prepare(orch, checkout.prefer(slot).pristine(), purpose).await
+    }
+
+    /// The lease, for its path, its slot and its snapshot.
+    pub fn lease(&self) -> &WriterLease {
+        &self.lease
+    }
+
+    /// Starts an agent here: isolated, with the workspace's variables, and able to write the slot.
+    pub fn agent_launcher(&self) -> Result<Launcher, Error> {
+        touch(&self.lease)?;
+        Ok(self.runner.launcher.clone())
+    }
+
+    /// The step of set-up that failed or lacked its toolchain, if one did.
+    pub fn failed_setup(&self) -> Option<&GateResult> {
+        self.failed_setup.as_ref()
+    }
+
+    /// Runs the gates of `scope` on the commit that was checked out, all of them even if one fails.
+    /// If set-up did not pass, that is the only result.
+    pub async fn gates(&self, scope: &Scope) -> Result<Vec<GateResult>, Error> {
+        self.run(&orch_gates::select(&self.runner.policy, scope, &self.base, &self.files)?).await
+    }
+
+    pub(crate) async fn run(&self, gates: &[Gate]) -> Result<Vec<GateResult>, Error> {
+        if let Some(failure) = &self.failed_setup {
+            return Ok(vec![failure.clone()]);
+        }
+        self.row.phase(Phase::Gates);
+        run_all(&self.runner, gates, &self.row).await
+    }
+
+    /// Tears down and ends the lease, declaring that its work is safe elsewhere or is not wanted.
+    pub async fn release(self) -> Result<(), Error> {
+        let settled = self.debt.settle(&self.runner, &self.row).await;
+        self.lease.release()?;
+        settled
+    }
+
+    /// Tears down and ends the lease, saving its work. Returns the rescue ref, if there was any.
+    pub async fn rescue(self) -> Result<Option<OwnRef>, Error> {
+        let settled = self.debt.settle(&self.runner, &self.row).await;
+        let saved = self.lease.rescue().await?;
+        settled.map(|()| saved)
+    }
+
+    async fn prepare(orch: &Orch, checkout: Checkout, purpose: Purpose<'_>) -> Result<Self, Error> {
+        let Purpose { policy, row, .. } = purpose;
+        let repo = orch.repo()?;
+        let base = files_of(repo, purpose.base).await?;
+        let copies = copies(orch, policy, &base)?;
+        let mut lease = orch.pool(repo).writer(checkout).await?;
+        let start = lease.start().clone();
+        let files = if start.commit == *purpose.base {
+            base.clone()
+        } else {
+            touch(&lease)?;
+            files_of(repo, &start.commit).await?
+        };
+        lease.never_commit(copies.paths())?;
+        copies.copy_into(lease.path())?;
+
+        let mut debt = Debt::open(orch, &lease, row).await?;
+        let port = reserve_port(orch, lease.path())?;
+        let runner_with = |launcher: Launcher| {
+            let launcher = lease.launcher(launcher).secrets(copies.secrets());
+            Runner {
+                launcher: orch_gates::environment(
+                    launcher,
+                    &policy.workspace.env,
+                    lease.path(),
+                    &port,
+                ),
+                dir: lease.path().to_owned(),
+                tree: start.tree.clone(),
+                logs: purpose.logs.to_owned(),
+                policy: policy.gates.clone(),
+                cancel: purpose.cancel.clone(),
+            }
+        };
+        let runner = runner_with(orch.isolated().await?);
+        let installer = if is_touched(&lease) {
+            runner.clone()
+        } else {
+            runner_with(orch.isolated_with_git_credentials().await?)
+        };
+        debt.incur(&lease, policy)?;
+
+        let setup = Setup::new(&policy.workspace, &files);
+        let mut results = setup.run(&installer, &lease.state_dir()).await?;
+        if !results.is_empty() {
+            // What set-up leaves, and nothing ignores, is nobody's work. The next lease sweeps it away.
+            let mut leavings = untracked(&runner).await?;
+            leavings.retain(|path| !copies.paths().iter().any(|copy| copy.starts_with(path)));
+            if !leavings.is_empty() {
+                lease.never_commit(leavings)?;
+                Setup::forget(&lease.state_dir())?;
+            }
+        }
+        let failed_setup = results.pop().filter(|result| result.outcome != GateOutcome::Passed);
+        Ok(Self { lease, runner, base, files, row: row.clone(), failed_setup, debt, _port: port })
+    }
+}
+
+/// Checks the settings of gates and workspaces against `base`, and returns the programs that its
+/// set-up and its gates would lack.
+///
+/// That takes one shell. Only if something seems to be missing that `workspace.setup` or
+/// `workspace.env` might provide is a workspace prepared, to look again there.
+pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<Missing>, Error> {
+    let Purpose { base, policy, .. } = purpose;
+    let files = files_of(orch.repo()?, base).await?;
+    copies(orch, policy, &files)?;
+    let mut gates = orch_gates::select(&policy.gates, &Scope::Task, &files, &files)?;
+    if policy.session.integrate {
+        gates.extend(orch_gates::select(&policy.gates, &Scope::Integration, &files, &files)?);
+    }
+    if !gates.is_empty() {
+        gates.extend(Setup::new(&policy.workspace, &files).steps().cloned());
+    }
+
+    let missing = orch_gates::preflight(&gates, &orch.isolated().await?, orch.home()).await?;
+    let own_tools = policy.workspace.setup.is_some()
+        || policy.workspace.env.contains_key("PATH")
+        || gates.iter().any(|gate| gate.command.starts_with("PATH="));
+    if missing.is_empty() || !own_tools {
+        return Ok(missing);
+    }
+    let workspace = Workspace::open(orch, Checkout::disposable(base.clone()), purpose).await?;
+    let Runner { launcher, dir, .. } = &workspace.runner;
+    let missing = orch_gates::preflight(&gates, launcher, dir).await;
+    workspace.release().await?;
+    Ok(missing?)
+}
+
+/// What detection needs to know about `commit`. It starts two processes.
+pub async fn files_of(repo: &Repo, commit: &CommitId) -> Result<Files, Error> {
+    let paths = repo.list_paths(commit).await?;
+    let wanted: Vec<_> = paths.iter().filter(|path| Files::wants(path)).collect();
+    let contents = repo.read_files(commit, &wanted).await?;
+    Ok(Files::new(paths, contents))
+}
+
+pub(crate) async fn run_all(
+    runner: &Runner,
+    gates: &[Gate],
+    row: &Row,
+) -> Result<Vec<GateResult>, Error> {
+    let mut results = Vec::new();
+    for gate in gates {
+        row.activity(&gate.command);
+        results.push(runner.run(gate).await?);
+    }
+    Ok(results)
+}
+
+pub(crate) fn reserve_port(orch: &Orch, workspace: &Path) -> Result<Port, Error> {
+    Ok(Port::reserve(&orch.home().join("ports"), workspace)?)
+}
+
+pub(crate) fn copies(orch: &Orch, policy: &Policy, base: &Files) -> Result<Copies, Error> {
+    let Some(root) = orch.root() else { return Ok(Copies::default()) };
+    Ok(Copies::find(&policy.workspace.copy, root, base)?)
+}
+
+fn is_touched(lease: &WriterLease) -> bool {
+    lease.state_dir().join(TOUCHED).exists()
+}
+
+fn touch(lease: &WriterLease) -> Result<(), Error> {
+    let path = lease.state_dir().join(TOUCHED);
+    fs::write(&path, "").map_err(io_error(path))
+}
+
+fn io_error(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Error {
+    |source| orch_gates::Error::Io { path: path.into(), source }.into()
+}
+
+async fn untracked(runner: &Runner) -> Result<Vec<String>, Error> {
+    let args = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
+    let git = runner.launcher.command("git").args(args).arg("--no-empty-directory");
+    let output = git.current_dir(&runner.dir).output().await.map_err(orch_git::Error::Run)?;
+    if !output.success() {
+        return Err(orch_git::Error::Failed { command: "ls-files", message: output.stderr }.into());
+    }
+    let names = output.stdout.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    Ok(names.map(|name| path_text(name.strip_suffix(b"/").unwrap_or(name))).collect())
+}
