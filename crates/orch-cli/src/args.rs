@@ -40,6 +40,9 @@ pub(crate) struct Global {
     /// Print no progress
     #[arg(short, long, global = true)]
     pub(crate) quiet: bool,
+    /// Where a process that `--detach` started finds the one that started it
+    #[arg(long, hide = true)]
+    pub(crate) handoff: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

@@ -3,11 +3,12 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use orch_engine::{
     CancellationToken, Orch, Setup,
+    progress::{Progress, Update},
     settings::{GATE_POLICY_VARIABLE, Settings},
 };
 use orch_process::Launcher;
@@ -17,6 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     KEEPER,
     args::{Format, Global},
+    detach::{Handoff, Word},
     exit::Exit,
     failure::{Failure, Result},
     ui::{self, Page, View},
@@ -26,11 +28,14 @@ use crate::{
 pub(crate) struct Context {
     pub(crate) global: Global,
     cancel: OnceLock<CancellationToken>,
+    /// Present in a background process, until it has said how it started.
+    handoff: Arc<Mutex<Option<Handoff>>>,
 }
 
 impl Context {
     pub(crate) fn new(global: Global) -> Self {
-        Self { global, cancel: OnceLock::new() }
+        let handoff = global.handoff.as_deref().and_then(Handoff::connect);
+        Self { global, cancel: OnceLock::new(), handoff: Arc::new(Mutex::new(handoff)) }
     }
 
     /// The engine, with the user's settings, in the folder that orch was started in.
@@ -92,6 +97,37 @@ impl Context {
     /// Shows progress on stderr until it is dropped, which must be before the answer is printed.
     pub(crate) fn view(&self) -> View {
         View::new(self.global.quiet)
+    }
+
+    /// Does long work under the live view, until Ctrl-C.
+    pub(crate) async fn drive<T>(
+        &self,
+        work: impl AsyncFnOnce(&Progress, &CancellationToken) -> T,
+    ) -> T {
+        let (view, cancel) = (self.view(), self.cancellation());
+        let (shown, handoff, stop) = (view.progress(), Arc::clone(&self.handoff), cancel.clone());
+        let progress = Progress::new(move |update| {
+            if let Update::Started { id, .. } = &update
+                && let Some(handoff) = handoff.lock().ok().and_then(|mut it| it.take())
+                && handoff.say(&Word::Started(id.clone())).is_err()
+            {
+                stop.cancel();
+            }
+            shown.send(update);
+        });
+        work(&progress, &cancel).await
+    }
+
+    /// Whether this is the process that `--detach` started.
+    pub(crate) fn is_detached(&self) -> bool {
+        self.global.handoff.is_some()
+    }
+
+    /// In a background process that started no work, tells the first one how it ended.
+    pub(crate) fn hand_back(&self, exit: Exit) {
+        if let Some(handoff) = self.handoff.lock().ok().and_then(|mut it| it.take()) {
+            handoff.say(&Word::Ended(exit)).ok();
+        }
     }
 
     /// Prints the answer: `json` as it is, or the page that `text` writes.

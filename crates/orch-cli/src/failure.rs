@@ -86,6 +86,7 @@ impl From<orch_engine::Error> for Failure {
             Store(error) => error.into(),
             Git(error) => error.into(),
             Gates(error) => error.into(),
+            Diff(_) => Self::unknown(&error),
             Sandbox(_) => Self::unknown(&error)
                 .help("install bubblewrap, or set `mode = \"auto\"` under [sandbox]"),
         }
@@ -173,7 +174,14 @@ impl From<review::Error> for Failure {
         let refusal = Self::of(Exit::Usage, &error);
         match error {
             Engine(error) => error.into(),
-            Diff(_) => refusal,
+            Review(review::ReviewError::Git(error)) => error.into(),
+            Review(error) if !error.is_refusal() => Self::unknown(&error),
+            Review(_) => refusal,
+            Linked(_) => {
+                refusal.help("review that pull request in its own checkout, and apply there")
+            }
+            NotRunning { id, .. } => refusal.help(format!("`orch show {id}` shows how it ended")),
+            Cancelled => Self::of(Exit::Cancelled, &error),
             NoDefaultBranch => refusal.help("name it with --base, as in `--base develop`"),
             NotARange(text) => refusal.help(format!(
                 "for one commit, write `{text}^..{text}`; to review this branch against it, \

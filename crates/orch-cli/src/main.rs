@@ -5,14 +5,13 @@
 
 mod args;
 mod commands;
-#[allow(unused)]
 mod context;
+mod detach;
 #[allow(unused)]
 mod exit;
 mod failure;
 #[allow(unused)]
 mod render;
-#[allow(unused)]
 mod ui;
 
 use std::{env, process::ExitCode};
@@ -41,5 +40,7 @@ fn main() -> ExitCode {
             runtime.shutdown_background();
             ending
         });
-    ending.unwrap_or_else(|failure| failure.report()).into()
+    let exit = ending.unwrap_or_else(|failure| failure.report());
+    context.hand_back(exit);
+    exit.into()
 }

@@ -18,6 +18,9 @@ pub enum Error {
     /// Gates or a workspace's set-up could not be chosen or run.
     #[error(transparent)]
     Gates(#[from] orch_gates::Error),
+    /// A diff cannot be read.
+    #[error(transparent)]
+    Diff(#[from] orch_core::diff::DiffError),
     /// The settings require a sandbox, and there is none.
     #[error("the settings require a sandbox")]
     Sandbox(#[from] orch_process::SandboxUnavailable),

@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+pub mod changes;
 pub mod clean;
 mod error;
 pub mod forge;

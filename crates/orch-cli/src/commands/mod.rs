@@ -1,9 +1,14 @@
 //! One file for each command: its arguments, one call to the engine, and its answer.
 
+mod apply;
+mod cancel;
 mod clean;
+mod diff;
+mod dismiss;
 mod gates;
 mod list;
 mod log;
+mod review;
 mod show;
 
 use clap::Subcommand;
@@ -15,25 +20,40 @@ use crate::{
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    Review(review::Args),
+    Apply(apply::Args),
+    Dismiss(dismiss::Args),
+    Cancel(cancel::Args),
     Gates(gates::Args),
     List(list::Args),
     Show(show::Args),
     Log(log::Args),
+    Diff(diff::Args),
     Clean(clean::Args),
 }
 
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Result {
-        if context.global.format.is_report() && !matches!(self, Self::Show(_)) {
+        if context.global.format.is_report() && !matches!(self, Self::Review(_) | Self::Show(_)) {
             let failure = Failure::usage("this command answers only in text or json");
             return Err(failure.help("`orch show` gives a record in the other formats"));
         }
         match self {
             Self::Gates(args) => args.run(context).await,
             Self::Clean(args) => args.run(context).await,
+            Self::Review(args) => args.run(context).await,
+            Self::Apply(args) => args.run(context).await,
+            Self::Dismiss(args) => args.run(context).await,
+            Self::Cancel(args) => args.run(context).await,
+            Self::Diff(args) => args.run(context).await,
             Self::List(args) => args.run(context).await,
             Self::Show(args) => args.run(context).await,
             Self::Log(args) => args.run(context).await,
         }
     }
+}
+
+/// A parser for arguments that would mean nothing if they were empty.
+fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
 }

@@ -2,10 +2,12 @@
 
 mod finding;
 mod plan;
+mod preview;
 mod review;
 mod session;
 
 pub(crate) use self::{
-    review::review,
+    preview::preview,
+    review::{review, verdict},
     session::{gates, session},
 };

@@ -52,8 +52,7 @@ pub(crate) fn review(page: &mut Page, review: &Review) {
     for reason in reasons {
         page.prose(&format!("{} ", paint(BAD, "error:")), reason);
     }
-    verdict(page.gap(), review);
-    page.next(next(review));
+    verdict(page, review);
 }
 
 fn files(page: &mut Page, files: &[FileRecord]) {
@@ -69,7 +68,7 @@ fn files(page: &mut Page, files: &[FileRecord]) {
     }
 }
 
-fn file_row(file: &FileRecord) -> [String; 3] {
+pub(super) fn file_row(file: &FileRecord) -> [String; 3] {
     let letter = match file.status {
         FileStatus::Added => 'A',
         FileStatus::Modified => 'M',
@@ -116,7 +115,9 @@ fn closed(finding: &Finding) -> String {
     terminal_line(&format!("{} {how}: {}{why}", finding.id, finding.title))
 }
 
-fn verdict(page: &mut Page, review: &Review) {
+/// How the review stands, and what to do next.
+pub(crate) fn verdict(page: &mut Page, review: &Review) {
+    page.gap();
     let headline = match (review.status, review.recommendation) {
         (ReviewStatus::Completed, Some(verdict)) => style::status(verdict),
         (status, Some(verdict)) => format!("{}, {}", style::status(status), style::status(verdict)),
@@ -147,6 +148,7 @@ fn verdict(page: &mut Page, review: &Review) {
     let cost = (review.status != ReviewStatus::Running).then(|| words::usage(&review.usage));
     let credits = words::list([id].into_iter().chain(reviewers).chain(cost));
     page.wrapped("", &paint(FAINT, terminal_line(&credits)));
+    page.next(next(review));
 }
 
 fn next(review: &Review) -> Vec<(String, &'static str)> {

@@ -1,19 +1,38 @@
 //! Standalone reviews: one change in, one stored verdict out.
 //!
 //! A [`Target`] says what to review in the user's words, and [`Orch::subject`](crate::Orch::subject) turns it into a
-//! [`Subject`]: exact commits or a patch.
+//! [`Subject`]: exact commits or a patch. [`Orch::review`](crate::Orch::review) reviews that, and stores the result.
+//!
+//! ```no_run
+//! use orch_engine::{CancellationToken, Orch, Setup, progress::Progress, review::Target};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let orch = Orch::open(Setup::new("/var/lib/orch", ".")).await?;
+//! let subject = orch.subject(Target::Range("main..feature".into())).await?;
+//! let (options, progress, cancel) = (Default::default(), Progress::default(), CancellationToken::new());
+//! let review = orch.review(subject, &options, &progress, &cancel).await?;
+//! println!("{:?}", review.recommendation);
+//! # Ok(())
+//! # }
+//! ```
 
+mod actions;
 mod history;
 mod journal;
+mod panel;
+mod prepare;
+mod run;
 mod subject;
 
 use orch_core::{
-    diff::DiffError,
-    id::RecordId,
+    id::{FindingId, RecordId},
     review::{Recommendation, Review, ReviewStatus, Severity, UnknownFinding},
 };
 
+pub use orch_review::{ApplyError, PartPreview, Preview, ReviewError};
+
 pub use self::{
+    actions::{Applied, Selection},
     journal::Event,
     subject::{Commits, Source, Subject, Target, Work},
 };
@@ -64,9 +83,9 @@ pub enum Error {
     /// The settings, the agents, the store or git.
     #[error(transparent)]
     Engine(#[from] crate::Error),
-    /// The patch cannot be read.
+    /// The change cannot be read, or is past a limit.
     #[error(transparent)]
-    Diff(#[from] DiffError),
+    Review(#[from] ReviewError),
     /// Nothing says what the branch is to be compared with.
     #[error("cannot tell which branch this one is to be merged into")]
     NoDefaultBranch,
@@ -87,6 +106,20 @@ pub enum Error {
     /// The review is of another repository than the one in which its suggestions would be written.
     #[error("review {0} was not made in this repository")]
     Elsewhere(RecordId),
+    /// The finding is in a pull request that was only linked to the one under review.
+    #[error("finding {0} is in a linked pull request, not in this checkout")]
+    Linked(FindingId),
+    /// The review has ended, so it cannot be cancelled.
+    #[error("review {id} is not running: it is {status}")]
+    NotRunning {
+        /// The review.
+        id: RecordId,
+        /// Its status.
+        status: ReviewStatus,
+    },
+    /// It was cancelled before anything was stored or spent.
+    #[error("cancelled before the review started")]
+    Cancelled,
 }
 
 macro_rules! by_way_of_the_engine {
