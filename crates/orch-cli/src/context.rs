@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
+use orch_agents::ToolServer;
 use orch_engine::{
     CancellationToken, Orch, Setup,
     progress::{Progress, Update},
@@ -16,7 +17,7 @@ use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    KEEPER,
+    KEEPER, TOOL_SERVER,
     args::{Format, Global},
     detach::{Handoff, Word},
     exit::Exit,
@@ -64,7 +65,9 @@ impl Context {
             return Err(Failure::usage(format!("{} is not a folder", named.display())));
         }
         let mut setup = Setup::new(orch_home()?, dir);
-        setup.launcher = Launcher::default().keeper([own_program()?.as_os_str(), KEEPER.as_ref()]);
+        let program = own_program()?;
+        setup.launcher = Launcher::default().keeper([program.as_os_str(), KEEPER.as_ref()]);
+        setup.tool_server = Some(ToolServer { program, args: vec![TOOL_SERVER.to_owned()] });
         setup.user_home = env::home_dir();
         Ok(setup)
     }

@@ -23,6 +23,9 @@ use crate::{args::Cli, context::Context, failure::Failure};
 /// The first argument with which orch starts itself as the keeper of a child.
 const KEEPER: &str = "__keeper";
 
+/// The command with which an agent starts orch as the server of its tools.
+const TOOL_SERVER: &str = "serve-tools";
+
 fn main() -> ExitCode {
     // The keeper reaps every child of the process, so it must come before any runtime.
     if env::args_os().nth(1).is_some_and(|first| first == KEEPER) {

@@ -1,13 +1,12 @@
 //! The handle that everything else hangs from.
 
 use std::{
-    ffi::OsString,
     fmt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
-use orch_agents::AgentAdapter;
+use orch_agents::{AgentAdapter, ToolServer};
 use orch_core::policy::Policy;
 use orch_git::{Pool, Repo};
 use orch_process::{Launcher, Sandbox};
@@ -41,7 +40,7 @@ pub struct Setup {
     /// Agents made in code. If there are any, `PATH` is not searched for others.
     pub agents: Vec<Arc<dyn AgentAdapter>>,
     /// A command line that serves the reviewer's tools. With none, reviewers get no tools.
-    pub tool_server: Option<Vec<OsString>>,
+    pub tool_server: Option<ToolServer>,
 }
 
 impl Setup {

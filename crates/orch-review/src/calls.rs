@@ -7,7 +7,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use orch_agents::{AGENT_CONFIG_NAMES, AgentAdapter, AgentEvent, Request};
+use orch_agents::{AGENT_CONFIG_NAMES, AgentAdapter, AgentEvent, Request, ToolServer};
 use orch_core::{
     agent::{AgentFailure, FailureKind, Identity, Role, Usage},
     id::CommitId,
@@ -53,6 +53,7 @@ pub(crate) struct Call<'a> {
     /// The same for calls to this agent that one answer would do for.
     pub key: Digest,
     pub row: &'a Row,
+    pub tools: Option<ToolServer>,
 }
 
 /// Reports on one strand of the work.
@@ -95,7 +96,7 @@ impl<'a> Calls<'a> {
     pub(crate) async fn ask<T: Serialize + DeserializeOwned + JsonSchema>(
         &self,
         call: Call<'_>,
-        check: fn(T) -> Result<T, String>,
+        check: impl Fn(T) -> Result<T, String>,
     ) -> Result<Answer<T>, AgentFailure> {
         let Identity { name, vendor, model } = call.agent.identity();
         let key = Digest::of([&name, &vendor, &model.unwrap_or_default(), call.key.as_str()]);
@@ -142,6 +143,7 @@ impl<'a> Calls<'a> {
             });
         request.checkout = lease.map(|at| at.path().to_owned()).or(self.change.checkout.clone());
         request.task = task.clone();
+        request.tools = call.tools.clone();
         let name = format!("{}-{key:.8}.log", call.role.as_str());
         request.transcript = transcripts.as_ref().map(|folder| folder.join(name));
         Ok(request)

@@ -43,6 +43,7 @@ mod reviewer;
 mod rules;
 mod select;
 mod sheet;
+pub mod tools;
 mod verify;
 
 #[cfg(feature = "openai")]

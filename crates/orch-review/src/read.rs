@@ -16,6 +16,7 @@ use crate::{
     prompt::{self, Question},
     report::Report,
     sheet::count,
+    tools::Tools,
 };
 
 /// What came of showing one part to one reviewer. The look across linked changes has no slices.
@@ -33,7 +34,8 @@ impl Reading {
 }
 
 pub(crate) async fn all(plan: &Plan<'_>, calls: &Calls<'_>) -> Vec<Reading> {
-    let reader = |seat| Reader { plan, calls, seat };
+    let tools = &Tools::new(calls);
+    let reader = |seat| Reader { plan, calls, tools, seat };
     let readers: Vec<_> = (0..plan.reviewer.panel.len()).map(reader).collect();
     let mut strands = Vec::new();
     for (at, part) in plan.parts.iter().enumerate() {
@@ -61,6 +63,7 @@ pub(crate) async fn all(plan: &Plan<'_>, calls: &Calls<'_>) -> Vec<Reading> {
 struct Reader<'a> {
     plan: &'a Plan<'a>,
     calls: &'a Calls<'a>,
+    tools: &'a Tools<'a>,
     seat: usize,
 }
 
@@ -103,8 +106,14 @@ impl Reader<'_> {
         let prompt = prompt::instructions(agent) + prompts.shared() + &question.text;
         let key = Digest::of([prompts.digest(agent).as_str(), question.key.as_str()]);
         row.send(Step::Phase(Phase::Spawn));
-        let call = Call { agent, role: Role::Review, prompt, key, row };
-        let answer = self.calls.ask(call, Report::checked).await?;
+        let desk = self.tools.desk(agent).await;
+        let tools = desk.as_ref().map(|desk| desk.server.clone());
+        let check = |mut report: Report| {
+            report.issues.extend(desk.iter().flat_map(|desk| self.tools.drafts(agent, desk)));
+            report.checked()
+        };
+        let call = Call { agent, role: Role::Review, prompt, key, row, tools };
+        let answer = self.calls.ask(call, check).await?;
         row.send(Step::Phase(Phase::Parse));
         Ok(answer)
     }

@@ -2,13 +2,13 @@
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
-use orch_agents::AgentAdapter;
+use orch_agents::{AgentAdapter, ToolServer};
 use orch_core::review::{Review, ReviewStatus};
 use orch_process::{CancellationToken, Launcher};
 
 use crate::{
     Change, Event, Preview, ReviewError, assemble::assemble, calls::Calls, plan::Plan, read,
-    reproduce::reproduce, verify::verify,
+    reproduce::reproduce, tools, verify::verify,
 };
 
 pub(crate) type Agent = Arc<dyn AgentAdapter>;
@@ -22,6 +22,7 @@ pub struct Reviewer {
     pub(crate) reproduces: bool,
     pub(crate) settings: Settings,
     pub(crate) skills: Vec<String>,
+    pub(crate) tools: Option<tools::Offer>,
     pub(crate) launcher: Launcher,
     pub(crate) transcripts: Option<PathBuf>,
     pub(crate) kept_parts: Option<PathBuf>,
@@ -78,6 +79,7 @@ impl Reviewer {
             reproduces: false,
             settings: Settings::default(),
             skills: Vec::new(),
+            tools: None,
             launcher: Launcher::default().isolated(),
             transcripts: None,
             kept_parts: None,
@@ -147,6 +149,15 @@ impl Reviewer {
     pub fn skill(mut self, text: impl Into<String>) -> Self {
         self.skills.push(text.into());
         self
+    }
+
+    /// Offers the [tools] that `server` serves, to the agents that can use tools.
+    ///
+    /// They search the files of the change's base that match `knowledge`, patterns in the manner of
+    /// `.gitignore`.
+    pub fn tools(self, server: impl Into<Option<ToolServer>>, knowledge: &[String]) -> Self {
+        let offer = |server| tools::Offer { server, knowledge: knowledge.to_vec() };
+        Self { tools: server.into().map(offer), ..self }
     }
 
     /// Starts agents and scripts with `launcher`, and masks its secrets in the review.

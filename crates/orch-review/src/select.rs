@@ -1,6 +1,6 @@
 //! Which files are not worth a reviewer's time.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobBuilder, GlobSetBuilder};
 use orch_core::review::{Coverage, FileRecord};
 
 use crate::{rules::Rules, sheet::Sheet};
@@ -56,12 +56,11 @@ pub(crate) fn exclude(
     rules: &[Rules],
     patterns: &[String],
 ) -> Result<(), globset::Error> {
-    let (globs, negated) = compile(patterns)?;
-    let is_unwanted = |path: &str| globs.matches(path).last().is_some_and(|&at| !negated[at / 2]);
+    let is_unwanted = matcher(patterns)?;
     for sheet in sheets.iter_mut() {
         if sheet.is_binary {
             leave_out(sheet, "binary");
-        } else if sheet.member == 0 && names(&sheet.record).all(is_unwanted) {
+        } else if sheet.member == 0 && names(&sheet.record).all(&is_unwanted) {
             leave_out(sheet, "matches `review.exclude`");
         }
     }
@@ -100,8 +99,9 @@ fn machine_made(file: &FileRecord, rules: &Rules) -> Option<&'static str> {
     names(file).map(reason).reduce(Option::and)?
 }
 
-/// Two globs for each pattern (itself, and what lies below it), and which patterns start with `!`.
-fn compile(patterns: &[String]) -> Result<(GlobSet, Vec<bool>), globset::Error> {
+/// Tells whether a path matches `patterns`, which are in the manner of `.gitignore`.
+pub(crate) fn matcher(patterns: &[String]) -> Result<impl Fn(&str) -> bool, globset::Error> {
+    // Two globs for each pattern: itself, and what lies below it.
     let (mut globs, mut negated) = (GlobSetBuilder::new(), Vec::new());
     for pattern in patterns.iter().map(|pattern| pattern.trim()).filter(|p| !p.is_empty()) {
         negated.push(pattern.starts_with('!'));
@@ -112,5 +112,6 @@ fn compile(patterns: &[String]) -> Result<(GlobSet, Vec<bool>), globset::Error> 
             globs.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
         }
     }
-    Ok((globs.build()?, negated))
+    let globs = globs.build()?;
+    Ok(move |path: &str| globs.matches(path).last().is_some_and(|&at| !negated[at / 2]))
 }

@@ -125,7 +125,14 @@ async fn challenge(
         section("The findings", &findings),
     ]
     .concat();
-    let call = Call { agent, role: Role::Verify, key: Digest::of([&prompt]), prompt, row: &row };
+    let call = Call {
+        agent,
+        role: Role::Verify,
+        key: Digest::of([&prompt]),
+        prompt,
+        row: &row,
+        tools: None,
+    };
     let verdicts = match calls.ask::<Verdicts>(call, Ok).await {
         Ok(answer) => answer.value.verdicts,
         Err(failure) => {

@@ -9,6 +9,7 @@ mod gates;
 mod list;
 mod log;
 mod review;
+mod serve_tools;
 mod show;
 
 use clap::Subcommand;
@@ -30,6 +31,8 @@ pub(crate) enum Command {
     Log(log::Args),
     Diff(diff::Args),
     Clean(clean::Args),
+    #[command(name = crate::TOOL_SERVER, hide = true)]
+    ServeTools(serve_tools::Args),
 }
 
 impl Command {
@@ -49,6 +52,7 @@ impl Command {
             Self::List(args) => args.run(context).await,
             Self::Show(args) => args.run(context).await,
             Self::Log(args) => args.run(context).await,
+            Self::ServeTools(args) => args.run().await,
         }
     }
 }

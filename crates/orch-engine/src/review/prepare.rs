@@ -48,7 +48,9 @@ impl Orch {
             stall_timeout: session.stall_timeout,
             ..Settings::default()
         };
-        Ok(Reviewer::new(Arc::clone(agent)).settings(settings).launcher(self.isolated().await?))
+        let reviewer = Reviewer::new(Arc::clone(agent)).settings(settings);
+        let reviewer = reviewer.tools(self.setup().tool_server.clone(), &review.knowledge);
+        Ok(reviewer.launcher(self.isolated().await?))
     }
 
     pub(super) async fn prepare(
