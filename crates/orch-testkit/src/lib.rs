@@ -5,6 +5,7 @@
 
 mod bare;
 pub mod cli;
+pub mod gitea;
 pub mod github;
 mod http;
 pub mod model;

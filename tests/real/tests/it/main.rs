@@ -1,6 +1,8 @@
 //! orch against real programs, one module for each subject. Run it with `scripts/test-real`.
 
 mod agents;
+mod double;
+mod gitea;
 mod user;
 
 use std::{env, path::PathBuf};
