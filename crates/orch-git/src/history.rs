@@ -51,6 +51,9 @@ impl Repo {
     /// The commit that `name` stands for, in git's revision syntax.
     pub async fn resolve(&self, name: &str) -> Result<Revision> {
         let name = name.to_owned();
+        if name.contains('\0') {
+            return Err(Error::UnknownRevision(name));
+        }
         self.read(move |repo| match repo.revparse_single(&name).and_then(|o| o.peel_to_commit()) {
             Ok(commit) => Ok(revision(&commit)),
             Err(error) if error.code() == ErrorCode::GenericError => Err(error.into()),
@@ -80,7 +83,7 @@ impl Repo {
     /// The best common ancestor of two commits.
     pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<CommitId> {
         let commits = (one.clone(), other.clone());
-        self.read(move |repo| {
+        self.walk(move |repo| {
             match repo.merge_base(find(repo, &commits.0)?.id(), find(repo, &commits.1)?.id()) {
                 Err(error) if error.code() == ErrorCode::NotFound => {
                     Err(Error::NoMergeBase { commits, shallow: repo.is_shallow() })
@@ -94,7 +97,7 @@ impl Repo {
     /// Whether `ancestor` is `commit`, or is in its history.
     pub async fn is_ancestor(&self, ancestor: &CommitId, commit: &CommitId) -> Result<bool> {
         let (ancestor, commit) = (ancestor.clone(), commit.clone());
-        self.read(move |repo| {
+        self.walk(move |repo| {
             let (ancestor, commit) = (find(repo, &ancestor)?.id(), find(repo, &commit)?.id());
             Ok(ancestor == commit || repo.graph_descendant_of(commit, ancestor)?)
         })
@@ -104,7 +107,7 @@ impl Repo {
     /// The commits of `base..head`, oldest first.
     pub async fn commits(&self, base: &CommitId, head: &CommitId) -> Result<Vec<Commit>> {
         let (base, head) = (base.clone(), head.clone());
-        self.read(move |repo| {
+        self.walk(move |repo| {
             let mut walk = repo.revwalk()?;
             walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
             walk.push(find(repo, &head)?.id())?;

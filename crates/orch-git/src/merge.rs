@@ -31,7 +31,7 @@ impl Repo {
     /// if `git merge` were run in a checkout of it.
     pub async fn merge(&self, commits: &[CommitId]) -> Result<Merged> {
         let commits = commits.to_vec();
-        let tips = self.read(move |repo| independent(repo, &commits)).await?;
+        let tips = self.walk(move |repo| independent(repo, &commits)).await?;
         let parents: Vec<_> = tips.iter().map(|tip| tip.commit.clone()).collect();
         let mut revision = tips.into_iter().next().ok_or(Error::NothingToMerge)?;
         let mut conflicts = BTreeSet::new();

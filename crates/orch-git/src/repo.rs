@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use tokio::sync::OnceCell;
 use crate::commit::Committer;
 use crate::error::At;
 use crate::run::{Git, blocking};
+use crate::scratch::Scratch;
 use crate::{Error, Result};
 
 /// The oldest git that orch works with: the first that can merge without a checkout.
@@ -139,6 +141,22 @@ impl Repo {
     ) -> Result<T> {
         let git_dir = self.git_dir().to_owned();
         blocking(move || read(&open(&git_dir)?)).await
+    }
+
+    /// Like [`Repo::read`], for following parents. `walk` must not look at refs.
+    ///
+    /// libgit2 heeds a shallow clone's boundary only in a main checkout whose owner it has judged
+    /// for itself, by other rules than git's. So such a clone is walked through a stand-in.
+    pub(crate) async fn walk<T: Send + 'static>(
+        &self,
+        walk: impl FnOnce(&git2::Repository) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shallow = self.common_dir().join("shallow");
+        self.read(move |repo| match fs::read(&shallow) {
+            Err(error) if error.kind() == ErrorKind::NotFound => walk(repo),
+            boundary => walk(&Scratch::new()?.shallow_view(repo, &boundary.at(&shallow)?)?),
+        })
+        .await
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use git2::{ObjectFormat, Repository};
 use orch_core::id::CommitId;
 use tempfile::TempDir;
 
@@ -47,6 +48,8 @@ impl Scratch {
             .env("GIT_DIR", repo.git_dir())
             .env("GIT_WORK_TREE", self.path())
             .env("GIT_INDEX_FILE", self.path().join(".git/index"))
+            // git would read this tree's attributes in place of the checkout's.
+            .config("attr.tree", "")
     }
 
     /// Like [`Scratch::git`], but out of reach of the machine's attribute files and of the
@@ -58,12 +61,7 @@ impl Scratch {
         commit: &CommitId,
         command: &'static str,
     ) -> Result<Git> {
-        let format = format_of(commit).str();
-        let config =
-            format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}\n");
-        self.write(".git/config", config)?;
-        self.write(".git/HEAD", "ref: refs/heads/none\n")?;
-        fs::create_dir_all(self.path().join(".git/refs")).at(self.path())?;
+        self.init(format_of(commit))?;
         Ok(self
             .git(repo, command)
             .env("GIT_DIR", self.path().join(".git"))
@@ -73,6 +71,26 @@ impl Scratch {
             .config("include.path", repo.common_dir().join("config"))
             .config("core.bare", "false")
             .config("core.attributesFile", "/dev/null"))
+    }
+
+    /// The commits of `repo`, in a history that ends at the shallow `boundary`.
+    pub(crate) fn shallow_view(&self, repo: &Repository, boundary: &[u8]) -> Result<Repository> {
+        self.init(repo.object_format())?;
+        self.write(".git/shallow", boundary)?;
+        let view = Repository::open(self.path())?;
+        view.set_odb(&repo.odb()?)?;
+        Ok(view)
+    }
+
+    /// Makes this an empty repository.
+    fn init(&self, format: ObjectFormat) -> Result<()> {
+        let format = format.str();
+        let config =
+            format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}\n");
+        self.write(".git/config", config)?;
+        self.write(".git/HEAD", "ref: refs/heads/none\n")?;
+        let make = |folder| fs::create_dir_all(self.path().join(folder));
+        make(".git/objects").and_then(|()| make(".git/refs")).at(self.path())
     }
 
     fn path(&self) -> &Path {

@@ -1,0 +1,57 @@
+//! Starting git is most of this crate's cost, so the number of starts is held still.
+
+use orch_git::Uncommitted;
+
+use crate::*;
+
+/// A repository that logs each git command, and a function that empties the log.
+async fn logged(user: &TestRepo) -> (Repo, impl Fn() -> String) {
+    let log = user.scratch("log").join("commands");
+    let script = r#"(while [ "$1" = -c ]; do shift 2; done; echo "$1" >>"$LOG"); exec "$GIT" "$@""#;
+    let repo = open_with(user.path(), with_git_script(user, script).env("LOG", &log)).await;
+    let take = move || {
+        let commands = user.read(&log).trim().replace('\n', " ");
+        user.write(&log, "");
+        commands
+    };
+    take();
+    (repo, take)
+}
+
+#[tokio::test]
+async fn a_review_of_uncommitted_work() {
+    let user = sample();
+    let (repo, commands) = logged(user.write("a.txt", "edit\n")).await;
+    let pool = Pool::new(repo.clone(), user.scratch("pool"));
+
+    let default = repo.default_branch().await.unwrap().unwrap().commit;
+    let head = repo.snapshot(Uncommitted::All).await.unwrap().commit;
+    let base = repo.merge_base(&default, &head).await.unwrap();
+    repo.commits(&base, &head).await.unwrap();
+    repo.diff(&base, &head).await.unwrap();
+    repo.attributes(&base, &["a.txt"]).await.unwrap();
+    assert_eq!(commands(), "ls-files add write-tree commit-tree diff-tree cat-file");
+
+    for expected in ["worktree checkout", "checkout clean"] {
+        pool.reviewer(&head, &["CLAUDE.md"]).await.unwrap().changes().await.unwrap();
+        assert_eq!(commands(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_turn() {
+    let user = sample();
+    let (repo, commands) = logged(&user).await;
+    let pool = Pool::new(repo.clone(), user.scratch("pool"));
+
+    let start = repo.merge(&[id(user.head())]).await.unwrap();
+    let (lease, agent) = work(&pool, &user).await;
+    agent.write("a.txt", "edit\n");
+    let result =
+        repo.commit(&lease.snapshot().await.unwrap(), &start.parents, "Work").await.unwrap();
+    repo.record(&hidden("job"), &result, ()).await.unwrap();
+    lease.release().unwrap();
+    repo.recorded::<()>(&hidden("job")).await.unwrap();
+    let expected = "worktree checkout add write-tree config commit-tree commit-tree update-ref";
+    assert_eq!(commands(), expected);
+}
