@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use orch_core::diff::path_bytes;
 use orch_core::id::CommitId;
 
 use crate::run::{self, with_nuls};
@@ -40,7 +41,8 @@ impl Repo {
 
         let check = scratch.sealed_git(self, commit, "check-attr")?;
         let check = check.args(["-z", "--stdin", "linguist-generated", "diff"]);
-        let output = check.stdin(with_nuls(paths)).run().await?;
+        let names = paths.iter().map(|path| path_bytes(path.as_ref()));
+        let output = check.stdin(with_nuls(names)).run().await?;
         let mut fields = run::paths(&output);
         while let (Some(path), Some(name), Some(value)) =
             (fields.next(), fields.next(), fields.next())

@@ -93,10 +93,11 @@ impl Repo {
         if output.code > 1 {
             return Err(output.error());
         }
-        let entries = crate::run::paths(&output.stdout).map(|entry| match entry.split_once('\n') {
-            Some((key, value)) => (key.to_owned(), value.to_owned()),
-            None => (entry, "true".to_owned()),
-        });
+        let entries =
+            crate::run::fields(&output.stdout).map(|entry| match entry.split_once('\n') {
+                Some((key, value)) => (key.to_owned(), value.to_owned()),
+                None => (entry, "true".to_owned()),
+            });
         Ok(entries.collect())
     }
 }

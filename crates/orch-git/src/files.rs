@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use orch_core::diff::path_bytes;
 use orch_core::id::{CommitId, TreeId};
 
 use crate::run::{paths, with_nuls};
@@ -54,9 +55,9 @@ impl Repo {
     ) -> Result<BTreeMap<String, Vec<u8>>> {
         let queries: Vec<_> = paths
             .iter()
-            .map(AsRef::as_ref)
-            .filter(|path| !path.contains('\0') && !path.split('/').any(|part| part == ".."))
-            .map(|path| (path, format!("{tree}:{}", path.trim_start_matches("./"))))
+            .map(|path| (path.as_ref(), path_bytes(path.as_ref().trim_start_matches("./"))))
+            .filter(|(_, name)| !name.contains(&0) && !name.split_str("/").any(|it| it == b".."))
+            .map(|(path, name)| (path, [tree.as_bytes(), b":", &name].concat()))
             .collect();
         let mut files = BTreeMap::new();
         if queries.is_empty() {
@@ -75,9 +76,9 @@ impl Repo {
 }
 
 /// Takes one answer off the output of `cat-file --batch`, and returns its content if it is a file's.
-fn next_blob<'a>(output: &mut &'a [u8], query: &str) -> Option<&'a [u8]> {
+fn next_blob<'a>(output: &mut &'a [u8], query: &[u8]) -> Option<&'a [u8]> {
     // A missing object's name is echoed, and may itself hold a newline.
-    let answer = output.strip_prefix(query.as_bytes()).unwrap_or(output);
+    let answer = output.strip_prefix(query).unwrap_or(output);
     let (header, rest) = answer.split_once_str("\n")?;
     *output = rest;
     let (kind, size) = header.rsplit_once_str(" ")?;

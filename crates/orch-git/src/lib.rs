@@ -5,7 +5,7 @@
 //!
 //! libgit2 reads refs, commits and history, which saves a process each time. All else goes through
 //! the `git` executable, because libgit2 is silently wrong about sparse checkouts, LFS, filters and
-//! merge drivers.
+//! merge drivers. Paths are text as [`orch_core::diff::path_text`] writes it.
 //!
 //! ```
 //! use orch_git::{Repo, Uncommitted};

@@ -224,7 +224,7 @@ impl Repo {
 
     async fn reach(&self, tips: &[CommitId], commit: &CommitId) -> Result<Reach> {
         let (tips, commit) = (tips.to_vec(), commit.clone());
-        self.read(move |repo| {
+        self.walk(move |repo| {
             let mut unknown = Vec::new();
             let mut walk = repo.revwalk()?;
             walk.push(find(repo, &commit)?.id())?;

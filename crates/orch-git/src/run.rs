@@ -1,11 +1,13 @@
 //! The one way in which git is started.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use orch_core::diff::{path_bytes, path_text};
 use orch_process::{Ending, Launcher, Secrets};
 
 use crate::{Error, Result};
@@ -99,7 +101,8 @@ impl Git {
 
     /// Adds paths in which `*` and `:` mean nothing special.
     pub(crate) fn literal_paths(self, paths: &[impl AsRef<str>]) -> Self {
-        self.args(paths.iter().map(|path| format!(":(literal){}", path.as_ref())))
+        let literal = |path: &str| [b":(literal)", &*path_bytes(path)].concat();
+        self.args(paths.iter().map(|path| OsString::from_vec(literal(path.as_ref()))))
     }
 
     pub(crate) fn config(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
@@ -204,15 +207,24 @@ impl Output {
     }
 }
 
-/// The fields of `-z` output.
+/// The fields of `-z` output, as text for people.
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = String> {
+    between_nuls(output).map(|field| field.to_str_lossy().into_owned())
+}
+
+/// The fields of `-z` output, as paths that can be given back to git whatever their encoding.
 pub(crate) fn paths(output: &[u8]) -> impl Iterator<Item = String> {
+    between_nuls(output).map(path_text)
+}
+
+fn between_nuls(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     let fields = output.split_inclusive(|byte| *byte == 0);
-    fields.map(|field| field.strip_suffix(b"\0").unwrap_or(field).to_str_lossy().into_owned())
+    fields.map(|field| field.strip_suffix(b"\0").unwrap_or(field))
 }
 
 /// Input for `-z`.
-pub(crate) fn with_nuls(fields: impl IntoIterator<Item: AsRef<str>>) -> String {
-    fields.into_iter().map(|field| format!("{}\0", field.as_ref())).collect()
+pub(crate) fn with_nuls(fields: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u8> {
+    fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
 }
 
 /// Does work that may take a while, off the runtime's own threads.

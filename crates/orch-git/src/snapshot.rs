@@ -8,7 +8,7 @@ use orch_core::id::{Revision, TreeId};
 use tempfile::TempDir;
 
 use crate::error::At;
-use crate::run::{Git, paths};
+use crate::run::{Git, fields};
 use crate::{Error, Repo, Result};
 
 /// Which uncommitted work a [`Repo::snapshot`] holds.
@@ -90,7 +90,7 @@ impl<F: Fn(&'static str) -> Git> IndexCopy<F> {
     /// `add` would take the markers of an unresolved conflict for its resolution.
     pub(crate) async fn refuse_conflicts(&self) -> Result<()> {
         let entries = self.git("ls-files").args(["-z", "--unmerged"]).run().await?;
-        let mut unmerged: Vec<_> = paths(&entries)
+        let mut unmerged: Vec<_> = fields(&entries)
             .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
             .collect();
         unmerged.dedup();
@@ -104,7 +104,7 @@ impl<F: Fn(&'static str) -> Git> IndexCopy<F> {
     /// The untracked folders that are repositories of their own.
     pub(crate) async fn nested_repositories(&self) -> Result<Vec<String>> {
         let list = self.git("ls-files").args(["-z", "--others", "--exclude-standard"]);
-        Ok(paths(&list.run().await?).filter(|path| path.ends_with('/')).collect())
+        Ok(fields(&list.run().await?).filter(|path| path.ends_with('/')).collect())
     }
 
     pub(crate) async fn write_tree(&self) -> Result<TreeId> {

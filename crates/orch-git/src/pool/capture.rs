@@ -12,7 +12,7 @@ use super::admin::Admin;
 use super::disk::{remove, replace};
 use super::slot::{Slot, SlotId};
 use crate::error::At;
-use crate::run::{Git, paths};
+use crate::run::{Git, fields};
 use crate::snapshot::IndexCopy;
 use crate::{Error, OwnRef, Result};
 
@@ -66,7 +66,7 @@ pub(super) async fn snapshot(slot: &Slot, admin: &Admin, terms: &Terms) -> Resul
     if slot.worktree.join(".gitmodules").is_file() {
         let edited =
             index.git("diff-files").args(["-z", "--name-only", "--ignore-submodules=none"]);
-        let mut edited: Vec<_> = paths(&edited.run().await?).collect();
+        let mut edited: Vec<_> = fields(&edited.run().await?).collect();
         edited.retain(|path| slot.worktree.join(path).is_dir());
         if !edited.is_empty() {
             return Err(Error::EditedSubmodule(edited));
@@ -151,9 +151,9 @@ async fn flatten_nested(
     start: &str,
 ) -> Result<bool> {
     let added = index.git("diff-index").args(["-z", "--cached", "--diff-filter=A", start, "--"]);
-    let fields: Vec<_> = paths(&added.run().await?).collect();
+    let entries: Vec<_> = fields(&added.run().await?).collect();
     let declared = fs::read(slot.worktree.join(".gitmodules")).unwrap_or_default();
-    let mut nested: Vec<_> = fields
+    let mut nested: Vec<_> = entries
         .chunks_exact(2)
         .filter(|entry| entry[0].starts_with(":000000 160000 "))
         .map(|entry| entry[1].clone())

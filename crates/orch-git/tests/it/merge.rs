@@ -92,3 +92,23 @@ async fn a_file_added_to_a_renamed_or_split_folder_is_a_conflict() {
         assert_eq!(merged.conflicts, [conflict]);
     }
 }
+
+// Other systems refuse such names.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_conflict_in_a_file_with_a_latin_1_name_is_found_again() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let user = sample();
+    let name = OsStr::from_bytes(b"caf\xe9.txt");
+    let one = id(user.branch("one").write(name, "one\n").commit("One"));
+    let two = id(user.switch("main").write(name, "two\n").commit("Two"));
+    let repo = open(&user).await;
+
+    let merged = repo.merge(&[one.clone(), two.clone()]).await.unwrap();
+    assert_eq!(merged.conflicts, [r#""caf\351.txt""#]);
+    let marked = repo.with_conflict_markers(&merged.revision.tree, &merged.conflicts).await;
+    assert_eq!(marked.unwrap(), merged.conflicts);
+    let changed = repo.changed_paths(&one, &two).await.unwrap();
+    assert!(repo.diff_paths(&one, &two, &changed).await.unwrap().ends_with(b"-one\n+two\n"));
+}
