@@ -88,3 +88,9 @@ pub struct Weakening {
     /// What the edit does, such as "removes 3 assertions".
     pub what: String,
 }
+
+impl fmt::Display for Weakening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.what)
+    }
+}

@@ -90,8 +90,14 @@ impl<'a> Gates<'a> {
                 // The user's own edits count as the base: no agent wrote them for a session.
                 let base = &self.revision.commit;
                 let logs = logs(self.orch)?;
-                let purpose =
-                    Purpose { base, policy: &self.policy, logs: &logs, row: &row, cancel };
+                let purpose = Purpose {
+                    base,
+                    base_is_foreign: false,
+                    policy: &self.policy,
+                    logs: &logs,
+                    row: &row,
+                    cancel,
+                };
                 let checkout = Checkout::disposable(base.clone()).pristine();
                 let workspace = Workspace::open(self.orch, checkout, purpose).await?;
                 let results = workspace.run(&self.gates).await;

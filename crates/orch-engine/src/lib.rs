@@ -19,6 +19,7 @@
 
 pub mod changes;
 pub mod clean;
+mod credits;
 mod error;
 pub mod forge;
 pub mod gates;
@@ -26,6 +27,7 @@ mod orch;
 pub mod progress;
 pub mod review;
 pub mod roster;
+pub mod session;
 pub mod settings;
 pub mod store;
 pub mod workspace;

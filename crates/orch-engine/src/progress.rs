@@ -4,6 +4,7 @@
 
 use std::{fmt, sync::Arc};
 
+use orch_agents::AgentEvent;
 use orch_core::{agent::Usage, id::RecordId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -87,6 +88,16 @@ impl Row {
     /// The next piece of the model's text.
     pub fn text(&self, text: impl Into<String>) {
         self.progress.send(Update::Text { row: self.name.clone(), text: text.into() });
+    }
+
+    /// What the row's agent has just done.
+    pub(crate) fn relay(&self, event: AgentEvent) {
+        match event {
+            AgentEvent::Text { text } => self.text(text),
+            AgentEvent::Tool { name, detail } => self.activity(format!("{name} {detail}")),
+            AgentEvent::Notice { message } => self.activity(message),
+            _ => {}
+        }
     }
 
     /// Adds `usage` to what the row has cost.

@@ -84,6 +84,9 @@ pub struct Charter {
     pub source: Source,
     /// The commit that the work starts from, and whose rules apply to every review.
     pub base: Revision,
+    /// Whether the base is somebody else's code, whose set-up must get no credentials.
+    #[serde(default)]
+    pub base_is_foreign: bool,
     /// The settings.
     pub policy: Policy,
     /// The agents on offer, the preferred first.

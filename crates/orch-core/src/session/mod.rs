@@ -109,6 +109,8 @@ pub struct Order {
     pub charter: Arc<Charter>,
     /// The session's plan.
     pub plan: Option<Arc<Plan>>,
+    /// The round of review that its lane is in, counted from one.
+    pub round: u32,
     /// For a review, the round before it.
     pub earlier: Option<Arc<Review>>,
 }
@@ -212,7 +214,7 @@ impl Session {
             _ => None,
         };
         let (charter, plan) = (Arc::clone(&self.charter), self.plan.clone());
-        Some(Order { id, job, charter, plan, earlier })
+        Some(Order { id, round: self.round(&job.lane), job, charter, plan, earlier })
     }
 
     /// The round of review that a lane is in, counted from one.

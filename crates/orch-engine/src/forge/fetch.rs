@@ -73,6 +73,12 @@ impl Orch {
         Ok(self.hosted_remotes().await?.into_iter().min_by_key(rank).map(|remote| remote.repo))
     }
 
+    /// The name of a remote that points at `repo`.
+    pub(crate) async fn remote_of(&self, repo: &RepoName) -> Result<Option<String>, Error> {
+        let mut remotes = self.hosted_remotes().await?.into_iter();
+        Ok(remotes.find(|remote| remote.repo.is_same(repo)).map(|remote| remote.name))
+    }
+
     /// The pull request that `text` means here: a URL, `owner/repo#7` or `7`.
     pub async fn pull_name(&self, text: &str) -> Result<PullName, Error> {
         text.parse::<PullRef>()?.resolve(self.hosted_repo().await?.as_ref()).ok_or(Error::NoRemote)
@@ -115,12 +121,11 @@ impl Orch {
 
     /// A repository to fetch into, and the remote to fetch from.
     async fn clone_of(&self, forge: &dyn Forge) -> Result<(Repo, String), Error> {
-        let remotes = self.hosted_remotes().await?;
-        let remote = remotes.into_iter().find(|remote| remote.repo.is_same(forge.name()));
+        let remote = self.remote_of(forge.name()).await?;
         // A shallow clone, as CI makes them, may lack the merge base, and is not ours to deepen.
         let whole = self.repo().ok().filter(|repo| !repo.common_dir().join("shallow").exists());
         if let Some((repo, remote)) = whole.zip(remote) {
-            return Ok((repo.clone(), remote.name));
+            return Ok((repo.clone(), remote));
         }
         let url = forge.repository().await?.clone_url;
         let launcher = self.launcher().clone().plain();

@@ -14,7 +14,7 @@ use orch_git::{Commit, Repo};
 use orch_review::{Change, ReviewError, Reviewer, Settings};
 
 use super::{Error, Options, Source, Subject, panel};
-use crate::{Orch, changes::Patch, settings::review_layer};
+use crate::{Orch, changes::Patch, credits, settings::review_layer};
 
 /// How much of a branch's commit messages a reviewer is given.
 const MAX_MESSAGES: usize = 4_000;
@@ -65,7 +65,7 @@ impl Orch {
             Source::Patch(_) => Vec::new(),
         };
         let roster = self.roster()?;
-        let authors = panel::authors(&commits, roster);
+        let authors = credits::authors(&commits, &roster.members());
         let (first, others) = panel::choose(roster, &options.reviewers, &authors)?;
 
         let (mut reviewer, mut change) = tokio::try_join!(

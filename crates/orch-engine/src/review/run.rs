@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use orch_agents::AgentEvent;
 use orch_core::{
     diff::FileDiff,
     review::{Review, ReviewStatus},
@@ -122,10 +121,7 @@ fn relay(orch_review::Event { row: name, agent, step }: orch_review::Event, prog
         Step::Phase(phase) => {
             progress.send(Update::Phase { row: name, phase: phase.into(), agent, round: None });
         }
-        Step::Agent(AgentEvent::Text { text }) => row.text(text),
-        Step::Agent(AgentEvent::Tool { name, detail }) => row.activity(format!("{name} {detail}")),
-        Step::Agent(AgentEvent::Notice { message }) => row.activity(message),
-        Step::Agent(_) => {}
+        Step::Agent(event) => row.relay(event),
         Step::Spent(usage) => row.spent(usage),
         Step::Finished(Ok(detail)) => row.finish(Outcome::Done, detail),
         Step::Finished(Err(detail)) => row.finish(Outcome::Failed, detail),

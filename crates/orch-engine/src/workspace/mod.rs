@@ -34,6 +34,8 @@ pub struct Purpose<'a> {
     /// The commit before any agent's work. Set-up keeps git's credentials there and nowhere else, and
     /// its gates apply to every later commit.
     pub base: &'a CommitId,
+    /// Whether `base` is somebody else's code, so that set-up gets no credentials there either.
+    pub base_is_foreign: bool,
     /// The settings.
     pub policy: &'a Policy,
     /// The folder for the logs of set-up and gates. Give each use its own.
@@ -71,7 +73,7 @@ impl Workspace {
         purpose.row.phase(Phase::Setup);
         let workspace = Self::prepare(orch, checkout.clone(), purpose).await?;
         let lease = &workspace.lease;
-        let on_base = lease.start().commit == *purpose.base;
+        let on_base = lease.start().commit == *purpose.base && !purpose.base_is_foreign;
         let failed = workspace.failed_setup().is_some_and(|r| r.outcome == GateOutcome::Failed);
         if !(failed && on_base && is_touched(lease)) {
             return Ok(workspace);
@@ -133,7 +135,7 @@ impl Workspace {
         let copies = copies(orch, policy, &base)?;
         let mut lease = orch.pool(repo).writer(checkout).await?;
         let start = lease.start().clone();
-        let files = if start.commit == *purpose.base {
+        let files = if start.commit == *purpose.base && !purpose.base_is_foreign {
             base.clone()
         } else {
             touch(&lease)?;

@@ -1,0 +1,155 @@
+//! Pushing, and writing to the code host. Each errand may run again after a crash.
+
+use orch_core::{
+    diff::Diff,
+    forge::{Check, Comment, NewPullRequest, once},
+    id::CommitId,
+    session::{CheckLog, Errand, Outcome, PullRequestLink, Session},
+    text::{clip, markdown, terminal_line},
+};
+use orch_git::Rejection;
+
+use super::{Fault, Host, Result, description};
+
+/// The most that a reply quotes of what an agent said.
+const MAX_REPLY: usize = 4_000;
+
+impl Host {
+    pub(in crate::session) async fn run(
+        &self,
+        errand: &Errand,
+        session: &Session,
+    ) -> Result<Outcome, Fault> {
+        let number = session.pull_request().map_or(0, |link| link.number);
+        match errand {
+            Errand::Push { head, pushed } => {
+                self.persistently(|| self.push_unless_moved(head, pushed.as_ref())).await
+            }
+            Errand::PushTasks(branches) => {
+                let refs: Vec<_> =
+                    branches.iter().map(|(name, tip)| (tip, name.as_str())).collect();
+                self.persistently(|| self.push(&refs)).await
+            }
+            Errand::Publish { head, ready } => {
+                let diff = Diff::parse(self.repo.diff(session.upstream(), head).await?)?;
+                let body = description::body(session, &diff, *ready);
+                self.persistently(|| self.publish(session.pull_request(), &body)).await
+            }
+            Errand::ReadLogs(checks) => self.persistently(|| self.read_logs(checks)).await,
+            Errand::Rerun { head, checks } => self.persistently(|| self.rerun(head, checks)).await,
+            Errand::Reply { to, commit, text } => {
+                self.persistently(|| self.reply(number, to, commit.as_ref(), text)).await
+            }
+            Errand::GiveUp { head, attempts } => {
+                self.persistently(|| self.give_up(number, head, *attempts)).await
+            }
+        }
+    }
+
+    async fn push_unless_moved(
+        &self,
+        head: &CommitId,
+        pushed: Option<&CommitId>,
+    ) -> Result<Outcome> {
+        let branch = self.charter.remote_branch();
+        let mut has_lost_a_race = false;
+        loop {
+            let tip = self.tip().await?;
+            if tip.as_ref() == Some(head) {
+                return Ok(Outcome::Done);
+            }
+            if let Some(movement) = self.movement(pushed, tip).await? {
+                return Ok(Outcome::Moved(movement));
+            }
+            match self.push(&[(head, &branch)]).await {
+                Err(super::Error::Engine(crate::Error::Git(orch_git::Error::Rejected {
+                    reason: Rejection::NotFastForward,
+                    ..
+                }))) if !has_lost_a_race => has_lost_a_race = true,
+                result => return result,
+            }
+        }
+    }
+
+    async fn push(&self, refs: &[(&CommitId, &str)]) -> Result<Outcome> {
+        let push = |remote| async move { self.repo.push(&remote, refs).await };
+        self.orch.with_login(&self.repo, &self.destination()?.remote, push).await?;
+        Ok(Outcome::Done)
+    }
+
+    async fn publish(&self, known: Option<&PullRequestLink>, body: &str) -> Result<Outcome> {
+        let forge = self.forge().await?;
+        if let Some(link) = known {
+            once::description(forge, link.number, body).await?;
+            return Ok(Outcome::Published(link.clone()));
+        }
+        let title = self.charter.goal.trim().lines().next().unwrap_or_default();
+        let new = NewPullRequest {
+            title: terminal_line(clip(title, 120)),
+            body: body.to_owned(),
+            head_branch: self.charter.remote_branch(),
+            base_branch: self.target()?.1.clone(),
+        };
+        let pull = once::pull_request(forge, &new).await?.item;
+        Ok(Outcome::Published(PullRequestLink { number: pull.number, url: pull.url }))
+    }
+
+    async fn read_logs(&self, checks: &[Check]) -> Result<Outcome> {
+        let (forge, launcher) = (self.forge().await?, self.orch.isolated().await?);
+        let mut logs = Vec::new();
+        for check in checks {
+            let log = match forge.log(check).await {
+                Err(error) if error.is_transient() => return Err(error.into()),
+                // A token may see that a check failed without being allowed its log.
+                log => log.unwrap_or_else(|error| Some(format!("(no log: {error})"))),
+            };
+            let text = format!("{}\n{}", check.summary, log.unwrap_or_default());
+            let text = orch_gates::excerpt(launcher.known_secrets().mask(text.trim()).as_bytes());
+            let text = text.expect("reading from memory cannot fail");
+            logs.push(CheckLog { name: check.name.clone(), text });
+        }
+        Ok(Outcome::Logs(logs))
+    }
+
+    async fn rerun(&self, head: &CommitId, checks: &[Check]) -> Result<Outcome> {
+        let mut runs = Vec::new();
+        for check in checks {
+            // One request starts all the failed jobs of a run.
+            let run = check.job.map(|job| job.run);
+            if !runs.contains(&run) {
+                once::rerun(self.forge().await?, head, check).await?;
+                runs.push(run);
+            }
+        }
+        Ok(Outcome::Done)
+    }
+
+    async fn reply(
+        &self,
+        number: u64,
+        to: &Comment,
+        commit: Option<&CommitId>,
+        text: &str,
+    ) -> Result<Outcome> {
+        let result = match commit {
+            Some(commit) => format!("Changed in {commit}."),
+            None => "Nothing was changed.".to_owned(),
+        };
+        let body =
+            format!("{result} The agent says:\n\n{}\n", markdown(clip(text.trim(), MAX_REPLY)));
+        let key = format!("{} reply {:?} {}", self.session, to.id.kind, to.id.number);
+        once::reply(self.forge().await?, number, to, &key, &body).await?;
+        Ok(Outcome::Done)
+    }
+
+    async fn give_up(&self, number: u64, head: &CommitId, attempts: u32) -> Result<Outcome> {
+        let body = format!(
+            "**This pull request needs a person.** Its checks have failed {attempts} times in a row, \
+             last on {head}, so orch will not wake an agent for it again.\n\nPush a fix, or comment \
+             with `/orch` and what to try."
+        );
+        let key = format!("{} gives up {head} {attempts}", self.session);
+        once::comment(self.forge().await?, number, &key, &body).await?;
+        Ok(Outcome::Done)
+    }
+}
