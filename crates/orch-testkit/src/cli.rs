@@ -69,6 +69,23 @@ impl World {
         world
     }
 
+    /// A world around the clone that `clone` makes in the folder that it is given.
+    pub fn with_clone(program: impl Into<PathBuf>, clone: impl FnOnce(&Path)) -> Self {
+        let beside = TestRepo::new();
+        let repo = beside.at(beside.scratch("clone"));
+        clone(repo.path());
+        Self::with_repo(program, repo)
+    }
+
+    /// Tells orch of a code host of this `kind`, and puts its token in `HOST_TOKEN`.
+    pub fn log_in(&mut self, kind: &str, api_url: &str, token: &str) -> &mut Self {
+        let host = api_url.split('/').nth(2).expect("an address with a host");
+        self.settings(&format!(
+            "[forges.'{host}']\nkind = '{kind}'\napi_url = '{api_url}'\ntoken_env = 'HOST_TOKEN'"
+        ));
+        self.env("HOST_TOKEN", token)
+    }
+
     /// Sets a variable for every later command.
     pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
         self.env.push((name.into(), value.as_ref().into()));
@@ -218,9 +235,16 @@ pub struct Running(Option<Child>);
 impl Running {
     /// Sends it a signal, such as `INT`.
     pub fn signal(&self, name: &str) {
+        self.signaller()(name);
+    }
+
+    /// A way to signal it from another thread, while this one waits for it.
+    pub fn signaller(&self) -> impl Fn(&str) + Send + use<> {
         let id = self.0.as_ref().expect("it has not been waited for").id();
-        let status = Command::new("sh").args(["-c", &format!("kill -s {name} {id}")]).status();
-        assert!(status.expect("sh runs").success(), "orch had already ended");
+        move |name| {
+            let status = Command::new("sh").args(["-c", &format!("kill -s {name} {id}")]).status();
+            assert!(status.expect("sh runs").success(), "orch had already ended");
+        }
     }
 
     /// Closes the pipe that it writes its answer to, as `head` does.
