@@ -83,11 +83,15 @@ impl<'a> History<'a> {
         findings.filter(|finding| finding.is_open() || finding.state == FindingState::Dismissed)
     }
 
-    /// Whether a reviewer must be asked about open findings even if there is no diff to send.
+    /// Whether a reviewer must be asked even if there is no diff to send.
     pub(crate) fn needs_a_ruling(&self, change: &Change) -> bool {
-        self.carried.iter().any(|Carried { finding, is_stale }| {
+        let is_contested = |Carried { finding, is_stale }: &Carried| {
             finding.is_open() && !change.reply.is_empty() || finding.blocks() && *is_stale
-        })
+        };
+        // A rating goes when one of its files leaves the change, which must not be enough to pass.
+        let blocking = self.standing().and_then(|review| review.rating).filter(|&value| value <= 5);
+        let is_lost = |value| self.ratings().all(|rating| rating.value != value);
+        self.carried.iter().any(is_contested) || blocking.is_some_and(is_lost)
     }
 }
 
@@ -107,6 +111,7 @@ fn carry(
     let sheet = sheets.iter().find(|sheet| sheet.is(&finding.pr, &old.path));
     let sheet = sheet.or_else(|| sheets.iter().find(was_renamed));
     let before = earlier.files.iter().find(|file| (&file.pr, &file.path) == (&old.pr, &old.path));
+    let before = before.filter(|file| file.coverage != Coverage::Failed);
     let is_same_patch = before.map(|file| &file.patch) == sheet.map(|sheet| &sheet.record.patch);
 
     let is_present = sheet.is_some_and(|sheet| anchor::follow(&mut finding, sheet, secrets));

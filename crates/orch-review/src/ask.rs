@@ -50,7 +50,7 @@ pub async fn ask_checked<T: DeserializeOwned + JsonSchema, U>(
     check: impl Fn(T) -> Result<U, String>,
 ) -> Result<Answer<U>, AgentFailure> {
     let schema = json::schema_for::<T>();
-    let mut request = request.schema(schema.clone());
+    let mut request = request.schema(json::slim(schema.clone()));
     let secrets = request.launcher.known_secrets().clone();
     let mut usage = Usage::default();
     let mut is_last_try = false;
@@ -58,7 +58,7 @@ pub async fn ask_checked<T: DeserializeOwned + JsonSchema, U>(
         let reply = call(agent, request.clone(), &mut usage).await.map_err(|failure| {
             AgentFailure { usage, message: secrets.mask(&failure.message).into(), ..failure }
         })?;
-        let problem = match read(&reply, &schema, &secrets).and_then(&check) {
+        let problem = match read(&reply, schema.as_value(), &secrets).and_then(&check) {
             Ok(value) => {
                 return Ok(Answer { value, usage, author: reply.author(agent.identity()) });
             }

@@ -12,7 +12,7 @@
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! // A script stands in for a model here. `CliAgent::new(Cli::Claude)` is a real one.
 //! let answer = r#"{"summary": "Raises the limit.", "rating": 8, "findings": []}"#;
-//! let agent = CommandAgent::shell("script", format!("echo '{answer}'"));
+//! let agent = CommandAgent::shell("script", &format!("echo '{answer}'"));
 //! let diff = "--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n-limit = 1\n+limit = 2\n";
 //!
 //! let review = Reviewer::new(agent).review(Change::from_unified_diff(diff)?).await?;

@@ -160,9 +160,12 @@ impl Plan<'_> {
         Question { key: Digest::of([&text]), text }
     }
 
-    /// What the authors and the caller say about the change.
+    /// Where the code is, and what its authors and the caller say about it.
     pub(crate) fn purpose(&self) -> String {
         let mut text = String::new();
+        if self.change.checkout.is_some() || self.change.pooled_head().is_some() {
+            text += &paragraph(include_str!("prompts/checkout.md"));
+        }
         for member in self.change.members().filter(|member| !member.description.is_empty()) {
             let name = member.pr.as_deref().filter(|_| self.is_linked()).unwrap_or("the change");
             text +=

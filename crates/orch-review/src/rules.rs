@@ -48,7 +48,8 @@ impl Rules {
         }
         let paths = files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
         let paths: Vec<&str> = paths.map(String::as_str).filter(|path| is_plain(path)).collect();
-        let folders: BTreeSet<&str> = paths.iter().flat_map(|path| folders(path)).collect();
+        let folders: BTreeSet<&str> =
+            paths.iter().flat_map(|path| folders(path)).chain([""]).collect();
         let conventions =
             folders.iter().flat_map(|at| CONVENTIONS.map(|name| format!("{at}{name}")));
         let conventions: Vec<String> = conventions.collect();
@@ -120,11 +121,11 @@ fn is_plain(path: &str) -> bool {
     !path.contains('\0') && path.split('/').all(|name| !matches!(name, "" | "." | ".."))
 }
 
-/// The root and each folder above `path`, with its final slash.
+/// Each folder above `path`, with its final slash.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
     // A name in git's quotes has no folder that could be spelled on its own.
     let slashes = path.match_indices('/').filter(|_| !path.starts_with('"'));
-    std::iter::once("").chain(slashes.map(|(slash, _)| &path[..=slash]))
+    slashes.map(|(slash, _)| &path[..=slash])
 }
 
 fn says_it_is_generated(content: &[u8]) -> bool {

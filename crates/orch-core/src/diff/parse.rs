@@ -37,7 +37,9 @@ pub(super) fn parse(text: Vec<u8>) -> Result<Diff, DiffError> {
     if text.len() > MAX_DIFF_BYTES {
         return Err(DiffError::TooLarge);
     }
-    let text = Bytes::from(text);
+    // Git ends its own lines with LF, so with none left an editor or a mailer has converted them.
+    let is_converted = text.find_iter("\n").all(|end| text[..end].ends_with(b"\r"));
+    let text = Bytes::from(if is_converted { text.replace("\r\n", "\n") } else { text });
     let text = text.slice_ref(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text));
     let mut parser = Parser { text: &text, at: 0 };
     let mut files = Vec::new();

@@ -45,7 +45,7 @@ impl Review {
             |finding: &&Finding| finding.state != FindingState::Resolved || finding.applied;
         let shortened = |finding: &Finding| Finding {
             message: clip(&finding.message, MESSAGE_BYTES).to_owned(),
-            suggestion: None,
+            suggestion: finding.suggestion.clone().filter(|_| finding.applied),
             applicable: false,
             context: None,
             context_line: None,

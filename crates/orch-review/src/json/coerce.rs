@@ -41,7 +41,8 @@ fn fit(scalar: &Value, schema: &Value) -> Option<Value> {
         Some(text.into())
     } else if has_type(schema, "integer") {
         let minimum = schema["minimum"].as_f64().unwrap_or(f64::MIN);
-        let number = text.trim().parse().ok().filter(|n: &f64| n.is_finite() && *n >= minimum)?;
+        let maximum = if schema["format"] == "uint32" { u32::MAX.into() } else { f64::MAX };
+        let number = text.trim().parse().ok().filter(|n: &f64| (minimum..=maximum).contains(n))?;
         Some((number.floor() as i64).into())
     } else if has_type(schema, "number") {
         text.trim().parse::<serde_json::Number>().ok().map(Value::from)

@@ -3,7 +3,11 @@
 mod coerce;
 mod repair;
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::{
+    JsonSchema, Schema,
+    generate::SchemaSettings,
+    transform::{RecursiveTransform, Transform},
+};
 use serde_json::Value;
 
 pub(crate) use self::coerce::coerce;
@@ -26,9 +30,17 @@ pub(crate) enum JsonError {
     Syntax(#[from] serde_json::Error),
 }
 
-pub(crate) fn schema_for<T: JsonSchema>() -> Value {
+pub(crate) fn schema_for<T: JsonSchema>() -> Schema {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    settings.into_generator().into_root_schema_for::<T>().into()
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+/// `schema` without what tells a model nothing, since it is paid for in every call.
+pub(crate) fn slim(mut schema: Schema) -> Schema {
+    let idle = ["$schema", "default", "format", "minimum", "title"];
+    let strip = |schema: &mut Schema| idle.iter().for_each(|keyword| _ = schema.remove(*keyword));
+    RecursiveTransform(strip).transform(&mut schema);
+    schema
 }
 
 /// The one object in `text` that tries to fit `schema`.
