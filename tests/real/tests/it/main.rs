@@ -3,6 +3,7 @@
 mod agents;
 mod double;
 mod gitea;
+mod reviews;
 mod user;
 
 use std::{env, path::PathBuf};

@@ -7,33 +7,38 @@ use std::{
 
 use orch_agents::{Cli, Request, Role};
 use orch_process::Launcher;
-use orch_testkit::{model::ModelServer, repo::GIT_ENV};
+use orch_testkit::{
+    cli::World,
+    model::ModelServer,
+    repo::{GIT_ENV, TestRepo},
+};
 use serde_json::json;
-use tempfile::TempDir;
 
-use crate::tool;
+use crate::{given, tool};
 
 /// The key that every CLI sends to the scripted model.
 pub(crate) const KEY: &str = "scripted-model-key";
 
-/// A home folder and an environment with nothing in them but the way to one model server.
+/// A repository, a home folder, and an environment with nothing in it but the way to one model server.
 pub(crate) struct User {
-    root: TempDir,
+    pub(crate) world: World,
     launcher: Launcher,
 }
 
 impl User {
     pub(crate) fn new(model: &ModelServer) -> Self {
-        let root = tempfile::tempdir().unwrap();
-        // Codex will not set up its helpers in a home that is inside the temporary folder.
-        let (home, tmp) = (root.path().join("home"), root.path().join("tmp"));
-        fs::create_dir(&tmp).unwrap();
+        Self::with_repo(model, TestRepo::with_files([("README.md", "A project\n")]))
+    }
+
+    pub(crate) fn with_repo(model: &ModelServer, repo: TestRepo) -> Self {
         // A missing CLI must fail here, before the machine's own could be found in its place.
         Cli::ALL.iter().for_each(|cli| drop(tool(cli.program())));
 
-        let url = model.url();
-        let launcher = Launcher::default().env_clear().envs(GIT_ENV).envs([
-            ("PATH", env::var("PATH").unwrap().as_str()),
+        let mut world = World::with_repo(given("ORCH_TEST_BINARY"), repo);
+        let (url, path) = (model.url(), env::var("PATH").unwrap());
+        let (home, tmp) = (world.home(), world.scratch("tmp"));
+        let variables = [
+            ("PATH", path.as_str()),
             ("HOME", home.to_str().unwrap()),
             ("TMPDIR", tmp.to_str().unwrap()),
             ("ANTHROPIC_BASE_URL", &url),
@@ -43,8 +48,12 @@ impl User {
             ("CODEX_API_KEY", KEY),
             ("GOOGLE_GEMINI_BASE_URL", &url),
             ("GEMINI_API_KEY", KEY),
-        ]);
-        let user = Self { root, launcher };
+        ];
+        for (name, value) in variables {
+            world.env(name, value);
+        }
+        let launcher = Launcher::default().env_clear().envs(GIT_ENV).envs(variables);
+        let user = Self { world, launcher };
         user.append(
             ".codex/config.toml",
             &format!(
@@ -68,13 +77,9 @@ impl User {
         user
     }
 
-    pub(crate) fn home(&self) -> PathBuf {
-        self.root.path().join("home")
-    }
-
     /// Adds `text` to a file in the home folder.
     pub(crate) fn append(&self, path: impl AsRef<Path>, text: &str) -> PathBuf {
-        let path = self.home().join(path);
+        let path = self.world.home().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, fs::read_to_string(&path).unwrap_or_default() + text).unwrap();
         path
