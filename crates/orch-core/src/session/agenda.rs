@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, Halt, Job, Lane, Scope, Session,
-    ladder::{Need, Rung},
+    ladder::{Ladder, Need, Rung},
+    track::add_new,
 };
-use crate::{id::CommitId, plan::Graph};
+use crate::{agent::Identity, id::CommitId, plan::Graph};
 
 /// What a session needs now.
 #[derive(Debug, Clone, PartialEq)]
@@ -137,7 +138,7 @@ impl Session {
     fn schedule(&self, graph: &Graph, now: Timestamp, agenda: &mut Agenda) -> bool {
         let limit = self.charter.policy.session.max_parallel.get() as usize;
         let running = self.tasks.iter().filter(|track| track.running.is_some()).count();
-        let mut is_active = running > 0;
+        let (mut is_active, mut writing) = (running > 0, self.writing());
         for &task in &graph.by_urgency {
             let is_full = running + agenda.jobs.len() >= limit;
             // A task that has never run has nothing to report, so a full house need not ask it.
@@ -146,23 +147,31 @@ impl Session {
             if is_full && is_new && track.fault.is_none() {
                 continue;
             }
-            match self.task_need(graph, task, now) {
-                Some(Need::Job(_)) if is_full => {}
-                Some(need) => is_active |= agenda.add(self.lane_of(task), need),
-                None => {}
+            let Some(need) = self.task_need(graph, task, now, &writing) else { continue };
+            match &need {
+                Need::Job(_) if is_full => continue,
+                Need::Job(work) => add_new(&mut writing, work.writer()),
+                _ => {}
             }
+            is_active |= agenda.add(self.lane_of(task), need);
         }
         is_active
     }
 
     /// What a task needs, unless it is settled or its dependencies are not yet approved.
-    pub(super) fn task_need(&self, graph: &Graph, task: usize, now: Timestamp) -> Option<Need> {
+    pub(super) fn task_need(
+        &self,
+        graph: &Graph,
+        task: usize,
+        now: Timestamp,
+        colleagues: &[Identity],
+    ) -> Option<Need> {
         let track = &self.tasks[task];
         if track.approved || track.skipped {
             return None;
         }
         let parents = self.commits_of(&graph.after[task])?;
-        self.ladder(self.lane_of(task), now).task_approved(parents).err()
+        Ladder { colleagues, ..self.ladder(self.lane_of(task), now) }.task_approved(parents).err()
     }
 
     /// The commits of `tasks` if all are approved, or the base for no tasks.

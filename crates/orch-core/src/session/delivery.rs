@@ -30,12 +30,16 @@ pub(super) struct Delivery {
     pub(super) described: Option<(CommitId, bool)>,
     /// What the host last showed, unless a job has run since.
     pub(super) seen: Option<Observation>,
+    /// Why the host could not be asked, until it answers or a person tries again.
+    pub(super) unreachable: Option<String>,
     pub(super) checks: Option<CiReport>,
+    /// The tip of the target that was last merged in, because the host reported a conflict.
+    pub(super) merged_target: Option<CommitId>,
     pub(super) queued: bool,
     pub(super) merged: bool,
     pub(super) accepted_without_ci: bool,
-    /// When a driver last took the session up.
-    pub(super) resumed_at: Timestamp,
+    /// When checks last started again, or a person last had the session look at them.
+    pub(super) waiting_since: Timestamp,
     /// Failing commits in a row. A repair that changes nothing counts as one more.
     pub(super) failing: u32,
     pub(super) told_of_giving_up: bool,
@@ -83,17 +87,24 @@ impl Delivery {
             pull_request,
             described: None,
             seen: None,
+            unreachable: None,
             checks: None,
+            merged_target: None,
             queued: false,
             merged: false,
             accepted_without_ci: charter.policy.ci.accept_without_ci,
-            resumed_at: at,
+            waiting_since: at,
             failing: 0,
             told_of_giving_up: false,
             heard: BTreeSet::new(),
             held: Vec::new(),
             answers: VecDeque::new(),
         }
+    }
+
+    /// Forgets what the host last showed, which may be days old when a person steps in.
+    pub(super) fn ask_again(&mut self, at: Timestamp) {
+        (self.seen, self.unreachable, self.waiting_since) = (None, None, at);
     }
 
     pub(super) fn is_on_the_host(&self, head: &Revision) -> bool {
@@ -152,6 +163,9 @@ impl<'a> Ladder<'a> {
     /// The status that people have given the branch, if they have taken it over.
     pub(super) fn out_of_our_hands(&self) -> Rung<Option<Status>> {
         let delivery = &self.session.delivery;
+        if let Some(why) = &delivery.unreachable {
+            return person(Cause::Fault, why);
+        }
         if delivery.seen.as_ref().is_some_and(|seen| seen.state == PullState::Closed) {
             return person(Cause::Closed, "the pull request was closed without merging");
         }
@@ -180,6 +194,15 @@ impl<'a> Ladder<'a> {
         self.session.delivery.seen.as_ref().ok_or(Need::Host)
     }
 
+    /// Waits for the host to show something else, but not for ever.
+    fn wait<T>(&self, pushed: &Pushed, problem: &str) -> Rung<T> {
+        let since = pushed.since.max(self.session.delivery.waiting_since);
+        if self.now.duration_since(since) < CHECKS_TIMEOUT {
+            return Err(Need::Host);
+        }
+        person(Cause::Checks, format!("after {CHECKS_TIMEOUT:#}, {problem}"))
+    }
+
     /// The pull request is at `head`, which has passed its checks and its review.
     pub(super) fn in_review(&self, head: &Revision) -> Rung<Status> {
         let (delivery, ci) = (&self.session.delivery, &self.policy.ci);
@@ -187,17 +210,20 @@ impl<'a> Ladder<'a> {
         if let Some(Answer { to, commit, text }) = delivery.answers.front().cloned() {
             return errand(Errand::Reply { to, commit, text });
         }
-        let seen = self.observed()?;
+        let (seen, pushed) = (self.observed()?, self.pushed(head)?);
         if seen.ci.commit != head.commit {
-            return Err(Need::Host);
+            return self.wait(pushed, "the host still shows the checks of another commit");
         }
         // Checks may never start on a pull request that conflicts, so this comes first.
         if let Some(target) = &seen.conflict {
+            if delivery.merged_target.as_ref() == Some(target) {
+                return self.wait(pushed, "the host still reports a conflict that is resolved");
+            }
             self.awake(ci.wake_on_conflict, "the pull request conflicts with its target")?;
             let commits = vec![head.commit.clone(), target.clone()];
             return Err(Work::Merge { commits, target: Some(target.clone()) }.into());
         }
-        self.checked(self.pushed(head)?, seen)?;
+        self.checked(pushed, seen)?;
         self.awake(ci.wake_on_success, "the checks have passed")?;
         self.vetted(head)?;
         self.described(head, true)?;
@@ -229,10 +255,7 @@ impl<'a> Ladder<'a> {
                 self.mend(pushed, failed, seen.can_rerun)
             }
             CiStatus::Failed | CiStatus::Running | CiStatus::Settling => {
-                if self.now.duration_since(pushed.since.max(delivery.resumed_at)) < CHECKS_TIMEOUT {
-                    return Err(Need::Host);
-                }
-                person(Cause::Checks, format!("the checks have not ended in {CHECKS_TIMEOUT:#}"))
+                self.wait(pushed, "the checks have not ended")
             }
             CiStatus::NoChecks if delivery.accepted_without_ci => Ok(()),
             CiStatus::NoChecks => person(Cause::NoCi, "no check has run on the pull request"),

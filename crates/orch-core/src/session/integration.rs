@@ -125,11 +125,17 @@ impl<'a> Ladder<'a> {
         rest.retain(|&task| self.session.tasks[task].approved);
         let mut groups = Vec::new();
         let mut search = || {
-            while groups.len() < most
-                && !rest.is_empty()
-                && (groups.is_empty() || self.fail_together(&rest, gates)?)
-            {
+            while groups.len() < most && !rest.is_empty() {
+                // The failure may have come with a later edit. Where the whole cannot be tried, a
+                // part of it may still be seen to fail.
+                match self.fail_together(&rest, gates) {
+                    Ok(true) | Err(Stop::Conflict) => {}
+                    other => return other.map(drop),
+                }
                 let group = culprits::search(&rest, |tasks| self.fail_together(tasks, gates))?;
+                if !self.fail_together(&group, gates)? {
+                    break;
+                }
                 let holds_one = graph.dependents(&group);
                 rest.retain(|&task| !holds_one[task]);
                 groups.push(group);

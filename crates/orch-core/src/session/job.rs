@@ -136,6 +136,10 @@ impl Work {
         }
     }
 
+    pub(super) fn writer(&self) -> Option<&Identity> {
+        self.agent().filter(|(_, role)| role.writes()).map(|(agent, _)| agent)
+    }
+
     /// One word for what it does.
     pub fn phase(&self) -> &'static str {
         match self {

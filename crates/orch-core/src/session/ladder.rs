@@ -7,7 +7,7 @@ use super::{
     track::{Track, Verdict},
 };
 use crate::{
-    agent::Role,
+    agent::{Identity, Role},
     gate::{GateOutcome, GateResult},
     id::{CommitId, Revision},
     policy::{Policy, Strictness},
@@ -44,12 +44,14 @@ pub(super) struct Ladder<'a> {
     pub(super) lane: Lane,
     pub(super) track: &'a Track,
     pub(super) now: Timestamp,
+    /// The agents that are writing in other lanes, or are about to.
+    pub(super) colleagues: &'a [Identity],
 }
 
 impl Session {
     pub(super) fn ladder(&self, lane: Lane, now: Timestamp) -> Ladder<'_> {
         let track = self.track(&lane).expect("the session names only its own lanes");
-        Ladder { session: self, policy: &self.charter.policy, lane, track, now }
+        Ladder { session: self, policy: &self.charter.policy, lane, track, now, colleagues: &[] }
     }
 
     /// The gates that a task must pass before its review.
@@ -59,6 +61,12 @@ impl Session {
         let is_shared = gates.task_test_command == gates.integration_test_command;
         let scope = if is_shared { Scope::Integration } else { Scope::Task };
         gates.task_test_command.is_some().then_some(scope)
+    }
+
+    /// The gate among `results` that could not run, if the policy stops the session for that.
+    pub(super) fn stopping_gate<'a>(&self, results: &'a [GateResult]) -> Option<&'a GateResult> {
+        let is_strict = self.charter.policy.gates.integration_gate_policy == Strictness::Strict;
+        results.iter().find(|gate| is_strict && gate.outcome == GateOutcome::Unverified)
     }
 }
 
@@ -116,15 +124,12 @@ impl<'a> Ladder<'a> {
     /// The gates have run on `head`, as far as the policy demands; these are the ones that failed.
     pub(super) fn failing_gates(&self, head: &Revision, scope: Scope) -> Rung<Vec<GateResult>> {
         let results = self.gates(head, scope)?;
-        let with = |outcome| results.iter().filter(move |gate| gate.outcome == outcome);
-        if self.policy.gates.integration_gate_policy == Strictness::Strict
-            && let Some(gate) = with(GateOutcome::Unverified).next()
-        {
+        if let Some(gate) = self.session.stopping_gate(results) {
             let reason = gate.reason.as_deref().unwrap_or("its toolchain is missing");
             let message = format!("the gate `{}` cannot run: {reason}", gate.name);
             return Err(Need::Person(Cause::Toolchain, message));
         }
-        Ok(with(GateOutcome::Failed).cloned().collect())
+        Ok(results.iter().filter(|gate| gate.outcome == GateOutcome::Failed).cloned().collect())
     }
 
     /// An independent model has passed `head`.
@@ -144,7 +149,7 @@ impl<'a> Ladder<'a> {
             };
             return Err(Work::Review(reading).into());
         };
-        if review.passes() {
+        if passes(review) {
             Ok(review)
         } else if self.has_a_round_left() {
             self.write(findings(review))
@@ -215,6 +220,11 @@ impl<'a> Ladder<'a> {
     }
 }
 
+/// Findings of an earlier round can give an empty change a verdict, but it has done no task.
+fn passes(review: &Review) -> bool {
+    review.passes() && !review.files.is_empty()
+}
+
 fn findings(review: &Review) -> Brief {
     let mut remarks =
         Vec::from_iter([&review.summary].into_iter().chain(&review.concerns).cloned());
@@ -222,7 +232,7 @@ fn findings(review: &Review) -> Brief {
         remarks = vec!["Your edits cancel out: nothing is left to review.".to_owned()];
     }
     let findings = review.open_findings().cloned().collect();
-    Brief::Findings { blocking: !review.passes(), remarks, findings }
+    Brief::Findings { blocking: !passes(review), remarks, findings }
 }
 
 pub(super) fn gates_fail(failed: &[GateResult]) -> String {

@@ -5,8 +5,9 @@ use std::{cmp::Reverse, collections::HashMap};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Cause, Charter, Lane, Resumption, Session, Work,
+    Cause, Charter, Lane, Resumption, Session,
     ladder::{Ladder, Need, Rung},
+    track::add_new,
 };
 use crate::agent::{AgentFailure, Duty, FailureKind, Identity, Independence, Member, Role, Usage};
 
@@ -125,13 +126,11 @@ impl Session {
         writers
     }
 
-    /// The models whose edits are in the session's work, or are being made.
-    fn authors_so_far(&self) -> Vec<Identity> {
-        let writing = self.running().filter_map(|id| match &self.job(id)?.job.work {
-            Work::Write(turn) => Some(&turn.agent),
-            _ => None,
-        });
-        self.authors.iter().chain(writing).cloned().collect()
+    /// The agents whose turns are running.
+    pub(super) fn writing(&self) -> Vec<Identity> {
+        let mut agents = Vec::new();
+        add_new(&mut agents, self.running().filter_map(|id| self.job(id)?.job.work.writer()));
+        agents
     }
 }
 
@@ -154,7 +153,8 @@ impl Ladder<'_> {
         let author = self.track.last_turn.as_ref().map(|turn| &turn.agent.name);
         writers.sort_by_key(|member| Some(&member.identity.name) != author);
 
-        let audited = self.policy.session.audit.then(|| self.session.authors_so_far());
+        let audited =
+            self.policy.session.audit.then(|| [&self.session.authors, self.colleagues].concat());
         let judged = [(Duty::Review, Some(&self.track.authors)), (Duty::Audit, audited.as_ref())];
         let leaves_judges = |writer: &Member, is_there: &dyn Fn(&Member) -> bool| {
             judged.iter().filter_map(|&(duty, authors)| Some((duty, authors?))).all(

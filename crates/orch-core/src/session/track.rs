@@ -56,7 +56,7 @@ pub(super) struct LastTurn {
     pub(super) conversation: Option<serde_json::Value>,
 }
 
-/// Files that an agent left unfinished.
+/// Files that an agent left unfinished. They count only while the lane is at their parents.
 #[derive(Debug, Clone)]
 pub(super) struct Draft {
     pub(super) agent: Identity,
@@ -98,7 +98,7 @@ impl Track {
         }
         self.head = Some(head.clone());
         self.incoming.retain(|commit| !parents.contains(commit));
-        (self.conflicted, self.draft) = (false, None);
+        self.conflicted = false;
     }
 
     pub(super) fn record_turn(&mut self, turn: &Turn, written: &Written) {

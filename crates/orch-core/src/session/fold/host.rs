@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    forge::{CiStatus, Comment, PullState},
+    forge::{CiReport, CiStatus, Comment, PullState},
     session::{
         Brief, Edit, Errand, Movement, Observation, Outcome, Request, Session, Turn, Warning,
         WarningKind, Work, Written,
@@ -25,6 +25,7 @@ impl Session {
             (Work::Triage { .. }, _) => {
                 let is_flake = matches!(outcome, Outcome::Triaged { flake: true, .. });
                 self.delivery.pushed.iter_mut().for_each(|it| it.is_flake = Some(is_flake));
+                self.integration.failures.clear();
             }
             _ => {}
         }
@@ -49,13 +50,14 @@ impl Session {
                 pushed.logs = Some(logs.clone());
             }
             (Errand::Rerun { head, checks }, _, Some(pushed)) => {
+                delivery.waiting_since = at;
                 pushed.reruns += 1;
                 pushed.rerun_jobs.extend(checks.iter().filter_map(|check| check.job));
                 (pushed.logs, pushed.is_flake) = (None, None);
                 for check in checks {
                     let (name, head) = (&check.name, head.short());
                     let message = format!("the check `{name}` was judged flaky on {head}");
-                    add_new(&mut self.warnings, [&Warning::new(WarningKind::Flaky, message)]);
+                    self.warnings.push(Warning::new(WarningKind::Flaky, message));
                 }
             }
             (Errand::Reply { .. }, ..) => drop(delivery.answers.pop_front()),
@@ -102,11 +104,15 @@ impl Session {
     }
 
     pub(super) fn observe(&mut self, at: Timestamp, mut seen: Observation) {
+        // An answer that a job has overtaken is out of date. The host is asked again afterwards.
+        if self.integration.running.is_some() {
+            return;
+        }
         let (movement, comments) = (seen.movement.clone(), std::mem::take(&mut seen.comments));
         let delivery = &mut self.delivery;
         delivery.merged |= seen.state == PullState::Merged;
         (delivery.queued, delivery.rewritten) = (seen.queued, false);
-        if let Some(pushed) = &mut delivery.pushed {
+        if let Some(pushed) = delivery.pushed.as_mut().filter(|it| it.commit == seen.ci.commit) {
             match seen.ci.status {
                 CiStatus::Failed if pushed.has_failed => {}
                 CiStatus::Failed => {
@@ -117,8 +123,13 @@ impl Session {
                 _ => (pushed.logs, pushed.is_flake) = (None, None),
             }
         }
+        let is_pending =
+            |ci: &CiReport| matches!(ci.status, CiStatus::Settling | CiStatus::Running);
+        if is_pending(&seen.ci) && !delivery.checks.as_ref().is_some_and(is_pending) {
+            delivery.waiting_since = at;
+        }
         delivery.checks = Some(seen.ci.clone());
-        delivery.seen = Some(seen);
+        (delivery.seen, delivery.unreachable) = (Some(seen), None);
 
         if let Some(movement) = movement {
             self.note_movement(at, &movement);

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use crate::{
     agent::{AgentFailure, FailureKind, Identity, Independence},
     gate::GateOutcome,
-    id::CommitId,
+    id::{CommitId, Revision},
     review::ReviewStatus,
     session::{
-        Edit, Job, JobId, JobRecord, JournalError, Lane, Outcome, Report, Scope, Session, Warning,
-        WarningKind, Work,
+        Edit, Job, JobId, JobRecord, JournalError, Lane, Outcome, Reading, Report, Scope, Session,
+        Warning, WarningKind, Work,
         track::{Track, Verdict, add_new},
     },
 };
@@ -33,11 +33,12 @@ impl Session {
     ) -> Result<(), JournalError> {
         let record = self.job(id).filter(|record| record.finished.is_none());
         let job = record.ok_or(JournalError::Misplaced(id))?.job.clone();
-        if let Some(failure) = self.objection(&job, &report.outcome) {
+        if let Some(objection) = self.objection(&job, &report.outcome) {
+            let failure = AgentFailure::new(FailureKind::Unusable, objection);
             report.outcome = Outcome::AgentFailed { failure, draft: None };
         }
         self.usage += report.usage;
-        add_new(&mut self.warnings, &report.warnings);
+        self.warnings.extend_from_slice(&report.warnings);
 
         // A task that was skipped while this job ran has no more use for it.
         if self.track_of(&job).running.take_if(|running| *running == id).is_some() {
@@ -53,22 +54,29 @@ impl Session {
     }
 
     /// Why a judgement does not count, although its agent gave one.
-    fn objection(&self, job: &Job, outcome: &Outcome) -> Option<AgentFailure> {
-        let unusable = |message| AgentFailure::new(FailureKind::Unusable, message);
-        let (judges, authors): (&[Identity], _) = match (&job.work, outcome) {
+    fn objection(&self, job: &Job, outcome: &Outcome) -> Option<String> {
+        let (judges, authors, asked, judged) = match (&job.work, outcome) {
             (_, Outcome::Reviewed(review)) if review.status != ReviewStatus::Completed => {
-                return Some(unusable(format!("the review is {}", review.status)));
+                return Some(format!("the review is {}", review.status));
             }
-            (Work::Review(reading), Outcome::Reviewed(review)) => {
-                (&review.reviewers, &reading.authors)
+            (_, Outcome::Audited(audit)) if audit.requirements.is_empty() => {
+                return Some("the audit names no requirement".to_owned());
             }
-            (_, Outcome::Audited(audit)) => (std::slice::from_ref(&audit.auditor), &self.authors),
+            (Work::Review(Reading { authors, head, .. }), Outcome::Reviewed(review)) => {
+                (&review.reviewers[..], authors, head, review.head.as_ref().unwrap_or(head))
+            }
+            (Work::Audit { head, .. }, Outcome::Audited(audit)) => {
+                (std::slice::from_ref(&audit.auditor), &self.authors, head, &audit.commit)
+            }
             _ => return None,
         };
+        if judged != asked {
+            return Some(format!("the answer is about {}, not {}", judged.short(), asked.short()));
+        }
         let is_author =
             |judge: &&Identity| judge.independence_from_all(authors) == Independence::None;
         let judge = judges.iter().find(is_author)?;
-        Some(unusable(format!("{judge} answered with a model that wrote the code")))
+        Some(format!("{judge} answered with a model that wrote the code"))
     }
 
     fn take_outcome(
@@ -114,10 +122,15 @@ impl Session {
             }
             (Work::Merge { commits, target }, Outcome::Merged { revision, conflicts }) => {
                 let track = &mut self.integration;
+                if track.head.is_none() {
+                    // The search for culprits starts from this very merge.
+                    self.probes.insert(commits.clone(), clean(revision, conflicts));
+                }
                 if let Some(target) = target {
                     track.incoming.push(target.clone());
-                    track.trusted.push(target.clone());
+                    add_new(&mut track.trusted, [target]);
                     self.delivery.upstream = target.clone();
+                    self.delivery.merged_target = Some(target.clone());
                 }
                 if conflicts.is_empty() {
                     track.advance(commits, revision);
@@ -126,10 +139,11 @@ impl Session {
                 }
             }
             (Work::Probe(commits), Outcome::Merged { revision, conflicts }) => {
-                self.probes.insert(commits.clone(), conflicts.is_empty().then(|| revision.clone()));
+                self.probes.insert(commits.clone(), clean(revision, conflicts));
             }
             (Work::Gates { revision, scope }, Outcome::Gated(results)) => {
-                if job.lane == Lane::Integration && *scope == Scope::Integration {
+                let is_whole = job.lane == Lane::Integration && *scope == Scope::Integration;
+                if is_whole && self.stopping_gate(results).is_none() {
                     let failed = results.iter().filter(|gate| gate.outcome == GateOutcome::Failed);
                     self.first_failures.get_or_insert(failed.map(|it| it.name.clone()).collect());
                 }
@@ -151,7 +165,7 @@ impl Session {
     ) {
         let Some((agent, role)) = job.work.agent() else { return };
         let message = format!("{} failed to {role} in {}: {failure}", agent.name, job.lane);
-        add_new(&mut self.warnings, [&Warning::new(WarningKind::AgentFailed, message)]);
+        self.warnings.push(Warning::new(WarningKind::AgentFailed, message));
         self.staff.note_failure(at, &agent.name, failure);
         let track = self.track_of(job);
         track.failures.push((agent.name.clone(), failure.clone()));
@@ -170,4 +184,8 @@ impl Session {
     fn track_of(&mut self, job: &Job) -> &mut Track {
         self.track_mut(&job.lane).expect("the job was started in this lane")
     }
+}
+
+fn clean(merge: &Revision, conflicts: &[String]) -> Option<Revision> {
+    conflicts.is_empty().then(|| merge.clone())
 }

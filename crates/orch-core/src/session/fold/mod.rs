@@ -25,12 +25,17 @@ impl Session {
             Event::Commented(request) => {
                 self.stopped.take_if(|status| *status == Status::Interrupted);
                 self.hear(at, request);
+                self.delivery.ask_again(at);
             }
             Event::Resumed(resumption) => self.resume(at, &resumption),
             Event::Observed(observation) => self.observe(at, *observation),
-            Event::HostFailed { message } => self.integration.fault = Some(message),
+            Event::HostFailed { message } => {
+                (self.delivery.seen, self.delivery.unreachable) = (None, Some(message));
+            }
             Event::Merged { commit, queued, forced } => {
-                (self.delivery.queued, self.delivery.merged) = (queued, !queued);
+                self.delivery.queued = queued;
+                self.delivery.merged |= !queued;
+                self.delivery.ask_again(at);
                 if let Some(reason) = forced {
                     let message = format!("{} was merged by force: {reason}", commit.short());
                     self.warnings.push(Warning::new(WarningKind::ForcedMerge, message));

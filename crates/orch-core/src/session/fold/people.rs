@@ -2,11 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{
-    gate::GateOutcome,
-    policy::Strictness,
-    session::{Cause, Lane, Request, Resumption, Scope, Session, Status},
-};
+use crate::session::{Cause, Lane, Request, Resumption, Scope, Session, Status};
 
 impl Session {
     /// A comment answers whatever is waiting for a person. If nothing is, it asks for a change.
@@ -20,7 +16,12 @@ impl Session {
         if !is_blank {
             self.notes.push(request.text.clone());
         }
-        halts.retain(|halt| halt.cause.takes_a_comment());
+        // With no repairs to grant, only a request can move the integration on.
+        let has_repairs = self.charter.policy.session.max_repair_rounds > 0;
+        halts.retain(|halt| match (&halt.lane, halt.cause) {
+            (Lane::Integration, Cause::Gates | Cause::Audit) => has_repairs,
+            (_, cause) => cause.takes_a_comment(),
+        });
         if halts.is_empty() && !is_blank && self.graph.is_some() {
             self.integration.requests.push(request);
         }
@@ -52,7 +53,8 @@ impl Session {
         self.tasks.iter_mut().for_each(|track| track.forget_failures());
 
         let delivery = &mut self.delivery;
-        (delivery.seen, delivery.rewritten, delivery.resumed_at) = (None, false, at);
+        delivery.ask_again(at);
+        (delivery.rewritten, delivery.queued) = (false, false);
         delivery.accepted_without_ci |= resumption.accept_without_ci;
 
         let Some(graph) = &self.graph else { return };
@@ -73,9 +75,9 @@ impl Session {
                 self.gates.remove(&(head.tree, scope.unwrap_or(Scope::Integration)));
             }
         }
-        if self.charter.policy.gates.integration_gate_policy == Strictness::Strict {
-            self.gates.retain(|_, run| run.iter().all(|it| it.outcome != GateOutcome::Unverified));
-        }
+        let mut gates = std::mem::take(&mut self.gates);
+        gates.retain(|_, results| self.stopping_gate(results).is_none());
+        self.gates = gates;
     }
 }
 

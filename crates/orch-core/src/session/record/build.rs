@@ -62,12 +62,13 @@ impl Session {
     fn task_statuses(&self, now: Timestamp) -> Vec<TaskStatus> {
         let mut statuses = vec![TaskStatus::Pending; self.plan().map_or(0, |it| it.tasks.len())];
         let Some(graph) = &self.graph else { return statuses };
+        let writing = self.writing();
         for &task in &graph.order {
             let track = &self.tasks[task];
             let is_stuck =
                 |&it: &usize| matches!(statuses[it], TaskStatus::Failed | TaskStatus::Blocked);
             let has_started = track.running.is_some() || track.last_turn.is_some();
-            statuses[task] = match self.task_need(graph, task, now) {
+            statuses[task] = match self.task_need(graph, task, now, &writing) {
                 _ if track.approved => TaskStatus::Approved,
                 _ if track.skipped => TaskStatus::Skipped,
                 Some(Need::Person(cause, _)) if cause.status() == Status::Failed => {

@@ -1,5 +1,7 @@
 //! What a person should know before trusting a session's result.
 
+use std::collections::HashSet;
+
 use super::{Round, SessionRecord, TaskStatus, step::count};
 use crate::{
     forge::CiStatus,
@@ -15,8 +17,9 @@ impl Session {
         self.about_gates(record, &mut warn);
         self.about_tasks(record, &mut warn);
         about_judgements(record, &mut warn);
+        let mut seen = HashSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
         warnings.sort_by_key(|warning| warning.kind);
-        warnings.dedup();
         warnings
     }
 
@@ -44,15 +47,32 @@ impl Session {
         for gate in self.base_failures() {
             warn(Kind::RedBase, format!("the gate `{}` already failed on the base", gate.name));
         }
+        if !record.gates.is_empty()
+            && record.gates.iter().all(|it| it.outcome == GateOutcome::Skipped)
+        {
+            warn(Kind::Unverified, "every gate was skipped".to_owned());
+        }
+        self.about_gate_runs(warn);
+    }
+
+    fn about_gate_runs(&self, warn: &mut impl FnMut(Kind, String)) {
+        let mut failures = HashSet::new();
         for job in &self.jobs {
             let Some((_, report)) = &job.finished else { continue };
             let Outcome::Gated(results) = &report.outcome else { continue };
+            let went_on = self.stopping_gate(results).is_none();
             for gate in results {
                 let about = format!("the gate `{}` in {}", gate.name, job.job.lane);
-                if gate.flaky {
-                    warn(Kind::Flaky, format!("{about} is flaky: it passed only on a retry"));
-                } else if gate.outcome == GateOutcome::Unverified && job.job.lane.task().is_some() {
-                    warn(Kind::Unverified, format!("{about} could not run"));
+                let run = (&gate.tree, &gate.command);
+                match gate.outcome {
+                    GateOutcome::Failed => _ = failures.insert(run),
+                    GateOutcome::Passed if gate.flaky || failures.contains(&run) => {
+                        warn(Kind::Flaky, format!("{about} is flaky: it passed only on a retry"));
+                    }
+                    GateOutcome::Unverified if went_on && job.job.lane.task().is_some() => {
+                        warn(Kind::Unverified, format!("{about} could not run"));
+                    }
+                    _ => {}
                 }
             }
         }
