@@ -1,0 +1,8 @@
+//! The session's state machine, driven by a simulator: in stories, at random and at scale.
+
+mod delivery;
+mod integration;
+mod random;
+mod scale;
+mod sim;
+mod tasks;
