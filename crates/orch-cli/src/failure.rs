@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use orch_core::text::terminal;
 use orch_engine::{
     review,
-    roster::RosterError,
+    roster::{HOW_TO_ADD_AN_AGENT, RosterError},
     settings::{Place, SettingsError},
     store::{Kind, StoreError},
 };
@@ -15,16 +15,6 @@ use crate::{exit::Exit, ui};
 
 /// What a command gives back: a result of any kind is an [`Exit`].
 pub(crate) type Result<T = Exit> = std::result::Result<T, Failure>;
-
-const NO_AGENT: &str = "\
-install one of them and log in:
-    npm install -g @anthropic-ai/claude-code
-    npm install -g @openai/codex
-    npm install -g @google/gemini-cli
-or name any other program in ~/.config/orch/config.toml:
-    [agents.mine]
-    adapter = \"command\"
-    command = [\"my-agent\"]";
 
 /// Why a command has no answer.
 #[derive(Debug)]
@@ -110,7 +100,7 @@ impl From<SettingsError> for Failure {
 impl From<RosterError> for Failure {
     fn from(error: RosterError) -> Self {
         let help = match error {
-            RosterError::Empty => NO_AGENT,
+            RosterError::Empty => HOW_TO_ADD_AN_AGENT,
             _ => "`orch doctor` lists the agents, and the files that name them",
         };
         Self::of(Exit::Usage, &error).help(help)

@@ -20,9 +20,11 @@
 pub mod changes;
 pub mod clean;
 mod credits;
+pub mod doctor;
 mod error;
 pub mod forge;
 pub mod gates;
+pub mod init;
 mod orch;
 pub mod progress;
 pub mod review;

@@ -8,6 +8,17 @@ use orch_core::agent::Member;
 
 use crate::{Error, Setup};
 
+/// The next step after [`RosterError::Empty`].
+pub const HOW_TO_ADD_AN_AGENT: &str = "\
+install one of them and log in:
+    npm install -g @anthropic-ai/claude-code
+    npm install -g @openai/codex
+    npm install -g @google/gemini-cli
+or name any other program in ~/.config/orch/config.toml:
+    [agents.mine]
+    adapter = \"command\"
+    command = [\"my-agent\"]";
+
 /// Every agent that may be given work, in the order of the settings. There is at least one.
 #[derive(Clone)]
 pub struct Roster(IndexMap<String, Arc<dyn AgentAdapter>>);

@@ -6,6 +6,11 @@ mod clean;
 mod diff;
 mod dismiss;
 mod gates;
+mod init;
+mod doctor;
+mod completions;
+mod man;
+mod schema;
 mod list;
 mod log;
 mod review;
@@ -30,9 +35,14 @@ pub(crate) enum Command {
     Show(show::Args),
     Log(log::Args),
     Diff(diff::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
     Clean(clean::Args),
     #[command(name = crate::TOOL_SERVER, hide = true)]
     ServeTools(serve_tools::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+    Schema(schema::Args),
 }
 
 impl Command {
@@ -49,6 +59,11 @@ impl Command {
             Self::Dismiss(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Diff(args) => args.run(context).await,
+            Self::Init(args) => args.run(context).await,
+            Self::Doctor(args) => args.run(context).await,
+            Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(context),
+            Self::Schema(args) => args.run(),
             Self::List(args) => args.run(context).await,
             Self::Show(args) => args.run(context).await,
             Self::Log(args) => args.run(context).await,
