@@ -10,6 +10,8 @@ mod detach;
 #[allow(unused)]
 mod exit;
 mod failure;
+#[cfg(test)]
+mod generated;
 #[allow(unused)]
 mod render;
 mod ui;

@@ -1,14 +1,24 @@
-use orch_core::{review::Review, session::SessionRecord};
+use std::{env, fs};
+
+use orch_core::{
+    gate::GateResult,
+    id::RecordId,
+    review::Review,
+    session::SessionRecord,
+    text::terminal_line,
+};
 use orch_engine::{
     Orch,
     store::{Kind, Summary},
 };
+use orch_report::{html, markdown, sarif};
 
 use crate::{
+    args::Format,
     context::Context,
     detach::{self, Word},
     exit::Exit,
-    failure::Result,
+    failure::{Failure, Result},
     render,
     ui::{
         self,
@@ -21,6 +31,9 @@ use crate::{
 pub(crate) struct Args {
     /// The review or session, by the start of its id [default: the latest]
     id: Option<String>,
+    /// Open the HTML report in a browser
+    #[arg(long)]
+    open: bool,
 }
 
 /// A record of either kind, which in JSON is just itself.
@@ -36,6 +49,8 @@ impl Args {
         let orch = context.open().await?;
         let summary = orch.record(self.id.as_deref(), None)?;
         match load(&orch, &summary)? {
+            Record::Review(it) if self.open => open(context, &orch, &summary.id, review_page(&orch, &it)?),
+            Record::Session(it) if self.open => open(context, &orch, &summary.id, session_page(&it)),
             Record::Review(it) => review(context, &orch, &it),
             Record::Session(it) => session(context, &it),
         }?;
@@ -44,13 +59,24 @@ impl Args {
 }
 
 /// Prints a review in the format that was asked for.
-pub(super) fn review(context: &Context, _orch: &Orch, review: &Review) -> Result<()> {
-    context.answer(review, |page| render::review(page, review))
+pub(super) fn review(context: &Context, orch: &Orch, review: &Review) -> Result<()> {
+    match context.global.format {
+        Format::Text | Format::Json => context.answer(review, |page| render::review(page, review)),
+        Format::Markdown => ui::print_raw(markdown::review(review)).map(drop),
+        Format::Sarif => ui::print_json(sarif::review(review).trim_end()).map(drop),
+        Format::Html => ui::print_raw(review_page(orch, review)?).map(drop),
+    }
 }
 
 /// Prints a session in the format that was asked for.
 pub(super) fn session(context: &Context, session: &SessionRecord) -> Result<()> {
-    context.answer(session, |page| render::session(page, session))
+    match context.global.format {
+        Format::Text | Format::Json => context.answer(session, |page| render::session(page, session)),
+        Format::Markdown => ui::print_raw(markdown::session(session)).map(drop),
+        Format::Sarif => Err(Failure::usage("only a review can be given as SARIF")
+            .help("`orch list` shows the ids of the reviews")),
+        Format::Html => ui::print_raw(session_page(session)).map(drop),
+    }
 }
 
 /// Runs this command in the background, and prints the record that it works on.
@@ -73,5 +99,34 @@ fn load(orch: &Orch, summary: &Summary) -> Result<Record> {
     Ok(match summary.kind {
         Kind::Review => Record::Review(orch.stored_review(summary)?.into()),
         Kind::Session => Record::Session(orch.store().body(&summary.id)?),
+    })
+}
+
+fn review_page(orch: &Orch, review: &Review) -> Result<String> {
+    let patches = review.id.as_ref().map(|id| orch.reviewed_patches(id, review)).transpose()?;
+    let diffs = patches.iter().flatten().map(|patch| (patch.pr.as_deref(), &patch.diff));
+    Ok(html::review(review, &diffs.collect::<Vec<_>>()))
+}
+
+fn session_page(session: &SessionRecord) -> String {
+    html::session(session, |gate: &GateResult| {
+        Some(String::from_utf8_lossy(&fs::read(gate.log.as_ref()?).ok()?).into_owned())
+    })
+}
+
+fn open(context: &Context, orch: &Orch, id: &RecordId, page: String) -> Result<()> {
+    let file = orch.store().folder_of(id).join("report.html");
+    fs::write(&file, page).map_err(|error| Failure::unknown(&error))?;
+    let launcher = orch.launcher();
+    let usual = if cfg!(target_os = "macos") { &["open"][..] } else { &["xdg-open", "wslview"] };
+    let chosen = env::var("BROWSER").ok().filter(|command| !command.trim().is_empty());
+    let opener = chosen.or(usual.iter().find(|it| launcher.find(it).is_some()).map(|&it| it.into()));
+    let start = |opener| launcher.shell(format!("{opener} \"$1\"")).arg("sh").arg(&file).detach().ok();
+    if opener.and_then(start).is_none() {
+        ui::tell("found no browser: open the file yourself, or set BROWSER");
+    }
+    let path = file.to_string_lossy();
+    context.answer(&serde_json::json!({ "schema": 1, "report": path }), |page| {
+        page.line(terminal_line(&path));
     })
 }
