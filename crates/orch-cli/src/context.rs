@@ -3,7 +3,7 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    sync::OnceLock,
 };
 
 use orch_agents::ToolServer;
@@ -29,14 +29,13 @@ use crate::{
 pub(crate) struct Context {
     pub(crate) global: Global,
     cancel: OnceLock<CancellationToken>,
-    /// Present in a background process, until it has said how it started.
-    handoff: Arc<Mutex<Option<Handoff>>>,
+    handoff: Handoff,
 }
 
 impl Context {
     pub(crate) fn new(global: Global) -> Self {
-        let handoff = global.handoff.as_deref().and_then(Handoff::connect);
-        Self { global, cancel: OnceLock::new(), handoff: Arc::new(Mutex::new(handoff)) }
+        let handoff = global.handoff.as_deref().map(Handoff::connect).unwrap_or_default();
+        Self { global, cancel: OnceLock::new(), handoff }
     }
 
     /// The engine, with the user's settings, in the folder that orch was started in.
@@ -108,10 +107,9 @@ impl Context {
         work: impl AsyncFnOnce(&Progress, &CancellationToken) -> T,
     ) -> T {
         let (view, cancel) = (self.view(), self.cancellation());
-        let (shown, handoff, stop) = (view.progress(), Arc::clone(&self.handoff), cancel.clone());
+        let (shown, handoff, stop) = (view.progress(), self.handoff.clone(), cancel.clone());
         let progress = Progress::new(move |update| {
             if let Update::Started { id, .. } = &update
-                && let Some(handoff) = handoff.lock().ok().and_then(|mut it| it.take())
                 && handoff.say(&Word::Started(id.clone())).is_err()
             {
                 stop.cancel();
@@ -126,11 +124,9 @@ impl Context {
         self.global.handoff.is_some()
     }
 
-    /// In a background process that started no work, tells the first one how it ended.
-    pub(crate) fn hand_back(&self, exit: Exit) {
-        if let Some(handoff) = self.handoff.lock().ok().and_then(|mut it| it.take()) {
-            handoff.say(&Word::Ended(exit)).ok();
-        }
+    /// In a background process that has not yet said how it started, lets the first one go.
+    pub(crate) fn hand_back(&self, word: &Word) {
+        self.handoff.say(word).ok();
     }
 
     /// Prints the answer: `json` as it is, or the page that `text` writes.

@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -56,13 +57,13 @@ pub(crate) async fn launch(input: &[u8]) -> Result<Word> {
     })
 }
 
-/// The background process's end of [`launch`].
-#[derive(Debug)]
-pub(crate) struct Handoff(UnixStream);
+/// The background process's end of [`launch`]. In any other process, it does nothing.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Handoff(Arc<Mutex<Option<UnixStream>>>);
 
 impl Handoff {
-    pub(crate) fn connect(folder: &Path) -> Option<Self> {
-        UnixStream::connect(folder.join(SOCKET)).ok().map(Self)
+    pub(crate) fn connect(folder: &Path) -> Self {
+        Self(Arc::new(Mutex::new(UnixStream::connect(folder.join(SOCKET)).ok())))
     }
 
     /// The file with the first process's standard input.
@@ -70,8 +71,9 @@ impl Handoff {
         folder.join(INPUT)
     }
 
-    /// An error means that the first process has gone: the user pressed Ctrl-C.
-    pub(crate) fn say(mut self, word: &Word) -> io::Result<()> {
-        self.0.write_all(&serde_json::to_vec(word)?)
+    /// Only the first word is sent. An error means that the user has ended the first process.
+    pub(crate) fn say(&self, word: &Word) -> io::Result<()> {
+        let stream = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        stream.map_or(Ok(()), |mut stream| stream.write_all(&serde_json::to_vec(word)?))
     }
 }

@@ -3,10 +3,11 @@
 use std::{error::Error, iter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use orch_core::text::terminal;
+use orch_core::{agent::Identity, session::Refusal, text::terminal};
 use orch_engine::{
     review,
     roster::{HOW_TO_ADD_AN_AGENT, RosterError},
+    session::SessionError,
     settings::{Place, SettingsError},
     store::{Kind, StoreError},
 };
@@ -49,6 +50,13 @@ impl Failure {
     /// Adds the next step.
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    /// Adds a line to the next step.
+    pub(crate) fn also(self, more: &str) -> Self {
+        let help =
+            self.help.iter().map(String::as_str).chain([more]).collect::<Vec<_>>().join("\n");
+        self.help(help)
     }
 
     /// Prints it on stderr, whether or not `--quiet` is given.
@@ -182,4 +190,41 @@ impl From<review::Error> for Failure {
             Elsewhere(_) => refusal.help("run this in the checkout that was reviewed"),
         }
     }
+}
+
+impl From<SessionError> for Failure {
+    fn from(error: SessionError) -> Self {
+        use SessionError::*;
+        let failure =
+            Self::of(if error.is_refusal() { Exit::Usage } else { Exit::Unknown }, &error);
+        match error {
+            Engine(error) => error.into(),
+            Refused(Refusal::NotIndependent { author, .. }) => failure.help(second_model(&author)),
+            Refused(Refusal::NotNow { .. }) => failure.help("`orch show` says what it can do next"),
+            Toolchain(_) => failure.help(
+                "install what is missing, or pass `--gate-policy advisory` to have the work \
+                 delivered marked as unverified",
+            ),
+            // The others name the next step themselves.
+            _ => failure,
+        }
+    }
+}
+
+/// The settings that make two agents of the one CLI that the user has.
+fn second_model(author: &Identity) -> String {
+    let adapter = match author.vendor.as_str() {
+        "anthropic" => "claude",
+        "openai" => "codex",
+        "google" => "gemini",
+        _ => return "add an agent with another `vendor` or `model` to your settings".to_owned(),
+    };
+    let table = |name, model| {
+        format!("\n    [agents.{name}]\n    adapter = \"{adapter}\"\n    model = \"{model}\"")
+    };
+    format!(
+        "install another agent CLI, or name two models in ~/.config/orch/config.toml:{}{}",
+        table("writer", "ONE MODEL"),
+        table("reviewer", "ANOTHER MODEL")
+    )
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::args::Cli;
 
 /// What comes before this line in a page is written by hand.
-const MARK: &str = "<!-- The rest is generated: ORCH_BLESS=1 cargo test -p orch-cli generated -->\n";
+const MARK: &str =
+    "<!-- The rest is generated: ORCH_BLESS=1 cargo test -p orch-cli generated -->\n";
 
 #[test]
 fn the_command_reference_is_current() {
@@ -26,7 +27,9 @@ fn the_settings_reference_is_current() {
     let mut text = String::new();
     for (title, wanted) in [("Tables for any file", true), ("Tables for your own file", false)] {
         text += &format!("\n## {title}\n");
-        for (name, schema) in keys(user_schema()).filter(|(name, _)| is_for_projects(name) == wanted) {
+        for (name, schema) in
+            keys(user_schema()).filter(|(name, _)| is_for_projects(name) == wanted)
+        {
             let (name, entry) = match &schema["additionalProperties"] {
                 entry @ Value::Object(_) => (format!("{name}.NAME"), entry),
                 _ => (name.clone(), schema),
@@ -41,7 +44,9 @@ fn the_settings_reference_is_current() {
 
 #[test]
 fn the_schemas_are_current() {
-    for (name, schema) in [("project", project_schema()), ("user", user_schema()), ("plan", &plan_schema())] {
+    for (name, schema) in
+        [("project", project_schema()), ("user", user_schema()), ("plan", &plan_schema())]
+    {
         check(&format!("schemas/{name}.json"), |_| format!("{schema:#}\n"));
     }
 }
@@ -68,13 +73,18 @@ fn command(command: &Command) -> String {
     let (summary, rest) = about.split_once("\n\n").unwrap_or((&about, ""));
     let usage = command.clone().bin_name(&name).render_usage().to_string().replace("Usage: ", "");
     let about = format!("{summary}. {rest}");
-    format!("\n## `{name}`\n\n{}\n\n```text\n{usage}\n```\n{}", about.trim_end(), arguments(command))
+    format!(
+        "\n## `{name}`\n\n{}\n\n```text\n{usage}\n```\n{}",
+        about.trim_end(),
+        arguments(command)
+    )
 }
 
 fn arguments(command: &Command) -> String {
     let mut command = command.clone().disable_help_flag(true).disable_version_flag(true);
     command.build();
-    let rows: String = command.get_arguments().filter(|it| !it.is_hide_set()).map(argument).collect();
+    let rows: String =
+        command.get_arguments().filter(|it| !it.is_hide_set()).map(argument).collect();
     if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
 }
 
@@ -93,7 +103,8 @@ fn argument(arg: &Arg) -> String {
 
 fn table(schema: &Value) -> String {
     let row = |(name, key): (&String, &Value)| {
-        let is_required = schema["required"].as_array().is_some_and(|all| all.contains(&name.as_str().into()));
+        let is_required =
+            schema["required"].as_array().is_some_and(|all| all.contains(&name.as_str().into()));
         let default = match &key["default"] {
             Value::Null if is_required => "required".to_owned(),
             Value::Null => String::new(),
@@ -106,7 +117,8 @@ fn table(schema: &Value) -> String {
 }
 
 fn kind(schema: &Value) -> String {
-    if let Some(choices) = ["oneOf", "anyOf", "enum"].iter().find_map(|key| schema[key].as_array()) {
+    if let Some(choices) = ["oneOf", "anyOf", "enum"].iter().find_map(|key| schema[key].as_array())
+    {
         let kinds: Vec<_> = choices.iter().map(kind).filter(|kind| !kind.is_empty()).collect();
         return kinds.join(", ");
     }

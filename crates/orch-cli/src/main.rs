@@ -7,20 +7,19 @@ mod args;
 mod commands;
 mod context;
 mod detach;
-#[allow(unused)]
 mod exit;
 mod failure;
 #[cfg(test)]
 mod generated;
-#[allow(unused)]
 mod render;
+mod steering;
 mod ui;
 
 use std::{env, process::ExitCode};
 
 use clap::Parser;
 
-use crate::{args::Cli, context::Context, failure::Failure};
+use crate::{args::Cli, context::Context, detach::Word, failure::Failure};
 
 /// The first argument with which orch starts itself as the keeper of a child.
 const KEEPER: &str = "__keeper";
@@ -46,6 +45,6 @@ fn main() -> ExitCode {
             ending
         });
     let exit = ending.unwrap_or_else(|failure| failure.report());
-    context.hand_back(exit);
+    context.hand_back(&Word::Ended(exit));
     exit.into()
 }

@@ -96,17 +96,24 @@ impl Orch {
             (health.problem.is_some().then(|| name.clone()), agent(&name, &settings, health))
         };
         let (broken, mut checks): (Vec<_>, Vec<_>) =
-            join_all(roster::described(self.setup()).into_iter().map(look)).await.into_iter().unzip();
-        let works = |member: &Member| !broken.iter().flatten().any(|it| *it == member.identity.name);
+            join_all(roster::described(self.setup()).into_iter().map(look))
+                .await
+                .into_iter()
+                .unzip();
+        let works =
+            |member: &Member| !broken.iter().flatten().any(|it| *it == member.identity.name);
         checks.push(pairing(&members.into_iter().filter(works).collect::<Vec<_>>()));
         Ok(checks)
     }
 
     async fn code_host(&self) -> Vec<Check> {
-        let unusable = |status, detail: String| Check::new("code host", status, detail).advise(PROTECT);
+        let unusable =
+            |status, detail: String| Check::new("code host", status, detail).advise(PROTECT);
         let name = match self.hosted_repo().await {
             Ok(Some(name)) => name,
-            Ok(None) => return vec![unusable(Standing::Ok, "none; only pull requests need one".into())],
+            Ok(None) => {
+                return vec![unusable(Standing::Ok, "none; only pull requests need one".into())];
+            }
             Err(error) => return vec![unusable(Standing::Warning, error.to_string())],
         };
         match tokio::time::timeout(PATIENCE, self.ask_host(&name)).await {
@@ -149,7 +156,8 @@ fn agent(name: &str, settings: &AgentSettings, health: Health) -> Check {
         program.map(|path| path.display().to_string()).or(settings.base_url.clone()),
         version,
         settings.model.clone(),
-        (logged_in == Some(true) && settings.adapter != AdapterKind::OpenAi).then(|| "logged in".into()),
+        (logged_in == Some(true) && settings.adapter != AdapterKind::OpenAi)
+            .then(|| "logged in".into()),
     ];
     let detail = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let status = if problem.is_some() { Standing::Failed } else { Standing::Ok };
@@ -158,8 +166,10 @@ fn agent(name: &str, settings: &AgentSettings, health: Health) -> Check {
 }
 
 fn pairing(members: &[Member]) -> Check {
-    let able = |duty| members.iter().filter(move |it| it.duties.contains(&duty)).map(|it| &it.identity);
-    let pairs = able(Duty::Implement).flat_map(|writer| able(Duty::Review).map(move |it| (writer, it)));
+    let able =
+        |duty| members.iter().filter(move |it| it.duties.contains(&duty)).map(|it| &it.identity);
+    let pairs =
+        able(Duty::Implement).flat_map(|writer| able(Duty::Review).map(move |it| (writer, it)));
     let best = pairs.min_by_key(|(writer, it)| std::cmp::Reverse(it.independence_from(writer)));
     let name = "independent reviewer";
     match best.map(|(writer, it)| (&writer.name, &it.name, it.independence_from(writer))) {
@@ -168,7 +178,11 @@ fn pairing(members: &[Member]) -> Check {
         }
         Some((writer, reviewer, distance)) => {
             let other = if distance == Independence::Vendor { "vendor" } else { "model" };
-            Check::new(name, Standing::Ok, format!("{reviewer} can review {writer}: another {other}"))
+            Check::new(
+                name,
+                Standing::Ok,
+                format!("{reviewer} can review {writer}: another {other}"),
+            )
         }
     }
 }
@@ -181,5 +195,6 @@ fn protection(branch: &str, rules: &BranchRules) -> Check {
     }
     let (checks, approvals) = (rules.required_checks.len(), rules.required_approvals);
     let detail = format!("on {branch}, required checks: {checks}, approvals: {approvals}");
-    Check::new(name, Standing::Ok, detail).advise("The host enforces these; orch protects no branch itself.")
+    Check::new(name, Standing::Ok, detail)
+        .advise("The host enforces these; orch protects no branch itself.")
 }

@@ -1,6 +1,10 @@
 //! A first `orch.toml` for a project.
 
-use std::{fs::File, io::{self, Write}, path::PathBuf};
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use orch_core::text::terminal_line;
 use orch_gates::{TestCommand, guess_test_command};
@@ -60,9 +64,11 @@ impl Orch {
                 terminal_line(source),
                 toml::Value::from(command.as_str())
             ),
-            None => "# Name the command that runs your tests. Without one, code is only compiled.\n\
+            None => {
+                "# Name the command that runs your tests. Without one, code is only compiled.\n\
                      # integration_test_command = \"make test\"\n"
-                .to_owned(),
+                    .to_owned()
+            }
         };
         Ok(Proposal { path: root.join(PROJECT_FILE), text: [HEAD, &gates, TAIL].concat(), test })
     }

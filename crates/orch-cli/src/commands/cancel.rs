@@ -1,4 +1,7 @@
-use orch_engine::store::Kind;
+use orch_engine::{
+    session::{self, Steer},
+    store::Kind,
+};
 
 use crate::{context::Context, exit::Exit, failure::Result, render};
 
@@ -14,9 +17,19 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
         let orch = context.open().await?;
-        let record = orch.record(self.id.as_deref(), Some(Kind::Review))?;
-        let review = orch.cancel_review(&record).await?;
-        context.answer(&review, |page| render::verdict(page, &review))?;
+        let record = orch.record(self.id.as_deref(), None)?;
+        match record.kind {
+            Kind::Review => {
+                let review = orch.cancel_review(&record).await?;
+                context.answer(&review, |page| render::verdict(page, &review))?;
+            }
+            Kind::Session => {
+                let (progress, never) = Default::default();
+                let ended =
+                    session::steer(&orch, &record.id, Steer::Cancel, &progress, &never).await?;
+                context.answer(&ended, |page| render::standing(page, &ended))?;
+            }
+        }
         Ok(Exit::Done)
     }
 }

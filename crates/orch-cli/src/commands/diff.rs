@@ -4,7 +4,7 @@ use std::{
 };
 
 use orch_core::{diff::FileDiff, text::terminal};
-use orch_engine::{Orch, store::Kind};
+use orch_engine::{Orch, session, store::Kind};
 use serde_json::json;
 
 use crate::{
@@ -36,7 +36,7 @@ impl Args {
         let record = orch.record(self.id.as_deref(), None)?;
         let patches = match record.kind {
             Kind::Review => orch.reviewed_patches(&record.id, &orch.stored_review(&record)?)?,
-            Kind::Session => Vec::new(),
+            Kind::Session => vec![orch.session_patch(&session::load(&orch, &record.id)?).await?],
         };
         let paths: Vec<_> = self.paths.iter().map(|path| from_the_top(&orch, path)).collect();
         let files: Vec<_> = patches.iter().flat_map(|patch| patch.files(&paths)).collect();

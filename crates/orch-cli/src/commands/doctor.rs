@@ -37,7 +37,11 @@ impl Args {
         let report = Report {
             schema: 1,
             checks: orch.diagnose().await?,
-            settings: orch.settings().layers(project.as_ref()).map(|it| it.origin().into()).collect(),
+            settings: orch
+                .settings()
+                .layers(project.as_ref())
+                .map(|it| it.origin().into())
+                .collect(),
             user_settings: user_settings(),
             home: orch.home().to_owned(),
         };
@@ -56,21 +60,26 @@ impl Args {
 }
 
 fn write(page: &mut Page, report: &Report) {
-    page.table("", report.checks.iter().map(|check| {
-        let mark = match check.status {
-            Standing::Ok => paint(GOOD, "✓"),
-            Standing::Warning => paint(UNSURE, "!"),
-            Standing::Failed => paint(BAD, "✗"),
-        };
-        let lines = [&check.detail].into_iter().chain(&check.advice).filter(|it| !it.is_empty());
-        let text = lines.map(|line| terminal(line)).collect::<Vec<_>>().join("\n");
-        [format!("{mark} {}", paint(STRONG, terminal_line(&check.name))), text]
-    }));
+    page.table(
+        "",
+        report.checks.iter().map(|check| {
+            let mark = match check.status {
+                Standing::Ok => paint(GOOD, "✓"),
+                Standing::Warning => paint(UNSURE, "!"),
+                Standing::Failed => paint(BAD, "✗"),
+            };
+            let lines =
+                [&check.detail].into_iter().chain(&check.advice).filter(|it| !it.is_empty());
+            let text = lines.map(|line| terminal(line)).collect::<Vec<_>>().join("\n");
+            [format!("{mark} {}", paint(STRONG, terminal_line(&check.name))), text]
+        }),
+    );
     let yours = report.user_settings.as_ref().map(|path| {
         let absence = if path.exists() { "" } else { " (none yet)" };
         ["yours".to_owned(), format!("{}{absence}", path.display())]
     });
-    let read = (!report.settings.is_empty()).then(|| ["in use".to_owned(), report.settings.join(", ")]);
+    let read =
+        (!report.settings.is_empty()).then(|| ["in use".to_owned(), report.settings.join(", ")]);
     let home = ["records".to_owned(), report.home.display().to_string()];
     let rows = yours.into_iter().chain(read).chain([home]);
     page.heading("Settings").table("  ", rows.map(|row| row.map(|cell| terminal_line(&cell))));

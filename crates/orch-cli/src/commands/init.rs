@@ -27,8 +27,10 @@ impl Args {
         let path = proposal.path.to_string_lossy();
         if !self.dry_run {
             proposal.write().map_err(|error| match error.kind() {
-                ErrorKind::AlreadyExists => Failure::usage(format!("{path} exists, and is left as it is"))
-                    .help("`orch init --dry-run` prints what would have been written"),
+                ErrorKind::AlreadyExists => {
+                    Failure::usage(format!("{path} exists, and is left as it is"))
+                        .help("`orch init --dry-run` prints what would have been written")
+                }
                 _ => Failure::new(Exit::Unknown, format!("cannot write {path}: {error}")),
             })?;
         }
@@ -42,11 +44,17 @@ impl Args {
                 page.line(format!("Wrote {}:", terminal_line(&path))).gap();
             }
             for line in terminal(&proposal.text).lines() {
-                page.line(indent.to_owned() + &paint(if line.starts_with('#') { FAINT } else { PLAIN }, line));
+                page.line(
+                    indent.to_owned()
+                        + &paint(if line.starts_with('#') { FAINT } else { PLAIN }, line),
+                );
             }
             if !self.dry_run {
                 page.next([
-                    ("orch gates --fresh".to_owned(), "check that the gates pass in a new workspace"),
+                    (
+                        "orch gates --fresh".to_owned(),
+                        "check that the gates pass in a new workspace",
+                    ),
                     ("git add orch.toml".to_owned(), "share the settings"),
                 ]);
             }

@@ -1,10 +1,14 @@
 use std::collections::HashMap;
 
 use jiff::{Timestamp, tz::TimeZone};
-use orch_core::text::{terminal, terminal_line};
+use orch_core::{
+    session::Session,
+    text::{terminal, terminal_line},
+};
 use orch_engine::{
     progress::Update,
     review::Event,
+    session::describe,
     store::{Entry, Follower, Kind},
 };
 use serde::de::DeserializeOwned;
@@ -14,7 +18,7 @@ use crate::{
     args::Format,
     context::Context,
     exit::Exit,
-    failure::Result,
+    failure::{Failure, Result},
     ui::{
         self,
         style::{self, FAINT, STRONG, UNSURE, paint},
@@ -42,7 +46,7 @@ impl Args {
         if !self.follow {
             journal.stop_at_end();
         }
-        if context.global.format == Format::Json || record.kind == Kind::Session {
+        if context.global.format == Format::Json {
             while let Some(entries) = journal.next::<Map<String, Value>>().await? {
                 let lines: Vec<_> = entries.into_iter().map(json_line).collect();
                 if ui::print_json(&lines.join("\n"))?.is_break() {
@@ -51,8 +55,16 @@ impl Args {
             }
             return Ok(Exit::Done);
         }
-        let mut narrator = Narrator::default();
-        narrate(journal, |entry| narrator.lines(&entry.event)).await?;
+        match record.kind {
+            Kind::Review => {
+                let mut narrator = Narrator::default();
+                narrate(journal, |entry| Ok(narrator.lines(&entry.event))).await?;
+            }
+            Kind::Session => {
+                let mut session = None;
+                narrate(journal, |entry| session_line(&mut session, entry.into())).await?;
+            }
+        }
         Ok(Exit::Done)
     }
 }
@@ -63,16 +75,35 @@ fn json_line(Entry { seq, at, mut event }: Entry<Map<String, Value>>) -> String 
     Value::Object(event).to_string()
 }
 
+/// An event makes sense only beside those before it, so each is folded into `session` first.
+fn session_line(
+    session: &mut Option<Session>,
+    entry: orch_core::session::Entry,
+) -> Result<Vec<String>> {
+    let folded = match session.take() {
+        Some(mut so_far) => so_far.apply(entry.clone()).map(|()| so_far),
+        None => Session::replay([entry.clone()]),
+    };
+    let session = session.insert(folded.map_err(|error| Failure::unknown(&error))?);
+    Ok(vec![terminal_line(&describe(session, &entry))])
+}
+
 async fn narrate<E: DeserializeOwned>(
     mut journal: Follower,
-    mut lines: impl FnMut(&Entry<E>) -> Vec<String>,
+    mut lines: impl FnMut(Entry<E>) -> Result<Vec<String>>,
 ) -> Result<()> {
     let zone = TimeZone::system();
     let clock = |at: Timestamp| paint(FAINT, zone.to_datetime(at).strftime("%H:%M:%S"));
     while let Some(entries) = journal.next().await? {
         let mut text = String::new();
-        for entry in &entries {
-            text.extend(lines(entry).iter().map(|line| format!("{}  {line}\n", clock(entry.at))));
+        for entry in entries {
+            let time = clock(entry.at);
+            text.extend(lines(entry)?.iter().map(|line| {
+                format!(
+                    "{time}  {line}
+"
+                )
+            }));
         }
         if ui::print(text)?.is_break() {
             break;

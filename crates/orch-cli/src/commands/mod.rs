@@ -1,21 +1,26 @@
 //! One file for each command: its arguments, one call to the engine, and its answer.
 
 mod apply;
+mod approve;
 mod cancel;
 mod clean;
+mod comment;
+mod completions;
 mod diff;
 mod dismiss;
+mod doctor;
 mod gates;
 mod init;
-mod doctor;
-mod completions;
-mod man;
-mod schema;
 mod list;
 mod log;
+mod man;
+mod resume;
 mod review;
+mod run;
+mod schema;
 mod serve_tools;
-mod show;
+pub(crate) mod show;
+mod watch;
 
 use clap::Subcommand;
 
@@ -29,7 +34,12 @@ pub(crate) enum Command {
     Review(review::Args),
     Apply(apply::Args),
     Dismiss(dismiss::Args),
+    Run(run::Args),
+    Approve(approve::Args),
+    Comment(comment::Args),
+    Resume(resume::Args),
     Cancel(cancel::Args),
+    Watch(watch::Args),
     Gates(gates::Args),
     List(list::Args),
     Show(show::Args),
@@ -57,6 +67,11 @@ impl Command {
             Self::Review(args) => args.run(context).await,
             Self::Apply(args) => args.run(context).await,
             Self::Dismiss(args) => args.run(context).await,
+            Self::Run(args) => args.run(context).await,
+            Self::Approve(args) => args.run(context).await,
+            Self::Comment(args) => args.run(context).await,
+            Self::Resume(args) => args.run(context).await,
+            Self::Watch(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Diff(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,

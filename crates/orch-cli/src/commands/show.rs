@@ -1,11 +1,7 @@
 use std::{env, fs};
 
 use orch_core::{
-    gate::GateResult,
-    id::RecordId,
-    review::Review,
-    session::SessionRecord,
-    text::terminal_line,
+    gate::GateResult, id::RecordId, review::Review, session::SessionRecord, text::terminal_line,
 };
 use orch_engine::{
     Orch,
@@ -49,8 +45,12 @@ impl Args {
         let orch = context.open().await?;
         let summary = orch.record(self.id.as_deref(), None)?;
         match load(&orch, &summary)? {
-            Record::Review(it) if self.open => open(context, &orch, &summary.id, review_page(&orch, &it)?),
-            Record::Session(it) if self.open => open(context, &orch, &summary.id, session_page(&it)),
+            Record::Review(it) if self.open => {
+                open(context, &orch, &summary.id, review_page(&orch, &it)?)
+            }
+            Record::Session(it) if self.open => {
+                open(context, &orch, &summary.id, session_page(&it))
+            }
             Record::Review(it) => review(context, &orch, &it),
             Record::Session(it) => session(context, &it),
         }?;
@@ -69,9 +69,11 @@ pub(super) fn review(context: &Context, orch: &Orch, review: &Review) -> Result<
 }
 
 /// Prints a session in the format that was asked for.
-pub(super) fn session(context: &Context, session: &SessionRecord) -> Result<()> {
+pub(crate) fn session(context: &Context, session: &SessionRecord) -> Result<()> {
     match context.global.format {
-        Format::Text | Format::Json => context.answer(session, |page| render::session(page, session)),
+        Format::Text | Format::Json => {
+            context.answer(session, |page| render::session(page, session))
+        }
         Format::Markdown => ui::print_raw(markdown::session(session)).map(drop),
         Format::Sarif => Err(Failure::usage("only a review can be given as SARIF")
             .help("`orch list` shows the ids of the reviews")),
@@ -80,7 +82,7 @@ pub(super) fn session(context: &Context, session: &SessionRecord) -> Result<()> 
 }
 
 /// Runs this command in the background, and prints the record that it works on.
-pub(super) async fn detached(context: &Context, input: &[u8]) -> Result {
+pub(crate) async fn detached(context: &Context, input: &[u8]) -> Result {
     let id = match detach::launch(input).await? {
         Word::Started(id) => id,
         Word::Ended(exit) => return Ok(exit),
@@ -98,7 +100,7 @@ pub(super) async fn detached(context: &Context, input: &[u8]) -> Result {
 fn load(orch: &Orch, summary: &Summary) -> Result<Record> {
     Ok(match summary.kind {
         Kind::Review => Record::Review(orch.stored_review(summary)?.into()),
-        Kind::Session => Record::Session(orch.store().body(&summary.id)?),
+        Kind::Session => Record::Session(orch_engine::session::record(orch, &summary.id)?.into()),
     })
 }
 
@@ -120,8 +122,10 @@ fn open(context: &Context, orch: &Orch, id: &RecordId, page: String) -> Result<(
     let launcher = orch.launcher();
     let usual = if cfg!(target_os = "macos") { &["open"][..] } else { &["xdg-open", "wslview"] };
     let chosen = env::var("BROWSER").ok().filter(|command| !command.trim().is_empty());
-    let opener = chosen.or(usual.iter().find(|it| launcher.find(it).is_some()).map(|&it| it.into()));
-    let start = |opener| launcher.shell(format!("{opener} \"$1\"")).arg("sh").arg(&file).detach().ok();
+    let opener =
+        chosen.or(usual.iter().find(|it| launcher.find(it).is_some()).map(|&it| it.into()));
+    let start =
+        |opener| launcher.shell(format!("{opener} \"$1\"")).arg("sh").arg(&file).detach().ok();
     if opener.and_then(start).is_none() {
         ui::tell("found no browser: open the file yourself, or set BROWSER");
     }

@@ -9,5 +9,5 @@ mod session;
 pub(crate) use self::{
     preview::preview,
     review::{review, verdict},
-    session::{gates, session},
+    session::{gates, proposal, session, standing},
 };

@@ -18,10 +18,22 @@ use crate::ui::{
 
 pub(crate) fn session(page: &mut Page, session: &SessionRecord) {
     page.heading("Goal").prose("  ", &session.goal);
-    match &session.plan {
-        Some(proposal) if session.status == Status::AwaitingApproval => plan::plan(page, proposal),
-        _ if session.tasks.is_empty() => {}
-        _ => _ = page.heading("Tasks").table("  ", session.tasks.iter().map(task_row)),
+    match session.status {
+        Status::AwaitingApproval => proposal(page, session),
+        _ => work(page, session),
+    }
+    standing(page, session);
+}
+
+/// The plan that waits for approval, and what to know before giving it.
+pub(crate) fn proposal(page: &mut Page, session: &SessionRecord) {
+    session.plan.iter().for_each(|proposed| plan::plan(page, proposed));
+    cautions(page, session);
+}
+
+fn work(page: &mut Page, session: &SessionRecord) {
+    if !session.tasks.is_empty() {
+        page.heading("Tasks").table("  ", session.tasks.iter().map(task_row));
     }
     if !session.gates.is_empty() {
         gates(page.heading("Gates"), &session.gates);
@@ -45,7 +57,10 @@ pub(crate) fn session(page: &mut Page, session: &SessionRecord) {
     }
     session.checks.iter().for_each(|report| checks(page, report));
     open_findings(page, session);
+    cautions(page, session);
+}
 
+fn cautions(page: &mut Page, session: &SessionRecord) {
     page.gap();
     for warning in &session.warnings {
         page.prose(&format!("{} ", paint(UNSURE, "warning:")), &warning.message);
@@ -54,8 +69,6 @@ pub(crate) fn session(page: &mut Page, session: &SessionRecord) {
         let style = if halt.cause.status() == Status::Failed { BAD } else { UNSURE };
         page.prose(&format!("{} ", paint(style, format!("{}:", halt.lane))), &halt.message);
     }
-    ending(page.gap(), session);
-    page.next(next(session));
 }
 
 fn task_row(task: &TaskRecord) -> [String; 5] {
@@ -136,7 +149,9 @@ fn open_findings(page: &mut Page, session: &SessionRecord) {
     }
 }
 
-fn ending(page: &mut Page, session: &SessionRecord) {
+/// How the session stands, and what to do next.
+pub(crate) fn standing(page: &mut Page, session: &SessionRecord) {
+    page.gap();
     let approved = session.tasks.iter().filter(|task| task.status == TaskStatus::Approved).count();
     let tasks = count(session.tasks.len(), "task");
     let facts = words::list([
@@ -158,6 +173,7 @@ fn ending(page: &mut Page, session: &SessionRecord) {
     let time = words::duration(session.updated_at.duration_since(session.opened_at).unsigned_abs());
     let credits = format!("session {}, {time}, {}", session.id, words::usage(&session.usage));
     page.wrapped("", &paint(FAINT, credits));
+    page.next(next(session));
 }
 
 fn next(session: &SessionRecord) -> Vec<(String, &'static str)> {

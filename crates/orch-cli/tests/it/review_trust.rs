@@ -81,7 +81,8 @@ fn escapes_and_keys_reach_no_output() {
     for args in
         [&["show"][..], &["log"], &["log", "--format", "json"], &["list"], &["apply", "--all"]]
     {
-        outcomes.push(world.orch(args).env("CLICOLOR_FORCE", "1").exits(0));
+        outcomes
+            .push(world.orch(args).env("CLICOLOR_FORCE", "1").exits(i32::from(args[0] == "apply")));
     }
     for outcome in outcomes {
         let text = outcome.stdout + &outcome.stderr;

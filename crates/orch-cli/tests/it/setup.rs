@@ -31,7 +31,7 @@ fn init_finds_the_test_command_and_never_overwrites() {
 fn init_invents_no_test_command() {
     let world = world();
     assert_eq!(world.orch(["init"]).json(0)["test_command"], Value::Null);
-    assert_eq!(world.orch(["gates", "--list"]).json(0)["gates"], json!([]));
+    assert_eq!(each(&world.orch(["gates", "--list"]).json(0)["gates"], "kind"), json!(["syntax"]));
 }
 
 #[test]
@@ -57,9 +57,10 @@ fn doctor_says_what_is_missing_and_calls_no_agent() {
 #[test]
 fn a_mistyped_key_is_shown_in_its_line() {
     let world = reviewed_by(&approval());
-    world.repo.write("orch.toml", "\u{feff}[review]\r\nexclud = [] # \x1b[2J");
+    world.repo.write("orch.toml", "# \x1b[2J");
     let outcome = world.orch(["review"]).env("CLICOLOR_FORCE", "1").exits(2);
     assert!(!outcome.stderr.contains("\x1b[2J"));
+    world.repo.write("orch.toml", "\u{feff}[review]\r\nexclud = []");
     let message = world.orch(["review"]).exits(2).stderr;
     for part in
         ["unknown key `exclud`", "orch.toml:2", "2 | exclud = []", "did you mean `exclude`?"]
