@@ -20,7 +20,7 @@ use crate::{
 /// Each is placed by the code that it quotes, so the file may have changed since. One that no longer
 /// fits is refused, and its file is left as it was.
 #[derive(Debug, clap::Args)]
-#[group(id = "which", required = true, multiple = false, args = ["finding", "all"])]
+#[command(group = clap::ArgGroup::new("which").required(true).args(["finding", "all"]))]
 pub(crate) struct Args {
     /// The review, by the start of its id [default: the latest]
     id: Option<String>,

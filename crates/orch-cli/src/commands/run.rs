@@ -17,7 +17,7 @@ use crate::{context::Context, failure::Result, steering};
 /// The work starts from HEAD's commit and lands on a branch of its own, `orch/SESSION/integration`.
 /// Your checkout is not touched. Ctrl-C only interrupts: `orch resume` goes on.
 #[derive(Debug, clap::Args)]
-#[group(id = "work", required = true, multiple = false, args = ["goal", "plan", "issue", "fix"])]
+#[command(group = clap::ArgGroup::new("work").required(true).args(["goal", "plan", "issue", "fix"]))]
 pub(crate) struct Args {
     /// What is to be done, in words
     #[arg(value_parser = not_blank)]
