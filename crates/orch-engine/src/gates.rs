@@ -56,7 +56,7 @@ impl<'a> Gates<'a> {
         };
         let files = edited.as_ref().unwrap_or(&head);
         let gates = orch_gates::select(&policy.gates, &Scope::Integration, &head, files)?;
-        let setup = Setup::new(&policy.workspace, files).steps().cloned().collect();
+        let setup = Setup::new(&policy, files).steps().cloned().collect();
         Ok(Self { orch, policy, head, revision, setup, gates })
     }
 

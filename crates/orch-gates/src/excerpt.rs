@@ -7,6 +7,7 @@ use orch_core::text::clip;
 
 /// The most bytes kept from around the first errors, and from the end.
 const HALF: usize = 4 * 1024;
+const SUMMARY: usize = 1024;
 const MAX_LINE: usize = 400;
 const LINES_BEFORE: usize = 2;
 const LINES_AFTER: usize = 10;
@@ -67,6 +68,11 @@ pub fn excerpt(mut log: impl BufRead) -> io::Result<String> {
         }
     }
 
+    // With every error in hand, the end is only there for its summary.
+    let is_cut = tail.lines.front().is_some_and(|(number, _)| *number > 1);
+    while is_cut && (1..HALF).contains(&errors.bytes) && tail.bytes > SUMMARY {
+        tail.pop();
+    }
     let tail_start = tail.lines.front().map_or(0, |(number, _)| *number);
     let early = errors.lines.into_iter().take_while(|(number, _)| *number < tail_start);
     let mut text = String::new();

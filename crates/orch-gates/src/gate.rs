@@ -54,19 +54,26 @@ impl Gate {
         program: &str,
         command: &str,
     ) -> Self {
-        let (name, command) = match dir {
-            "" => (family.to_owned(), command.to_owned()),
-            _ => {
-                let enter = format!("cd {}", quote(&format!("./{dir}")));
-                (format!("{family}:{dir}"), format!("{enter} && {command}"))
-            }
+        let name = name_in(family, dir);
+        let command = match dir {
+            "" => command.to_owned(),
+            _ => format!("cd {} && {command}", quote(&format!("./{dir}"))),
         };
         Self { name, command, kind, needs: vec![Need::program(program)], action: Action::Shell }
     }
 
-    /// Whether `name` is this gate's, or its whole family's. Letter case does not count.
-    pub(crate) fn answers_to(&self, name: &str) -> bool {
-        let family = self.name.split_once(':').map_or(&*self.name, |(family, _)| family);
-        name.eq_ignore_ascii_case(&self.name) || name.eq_ignore_ascii_case(family)
+    /// Whether it can say anything without the packages that set-up installs.
+    pub fn runs_without_setup(&self) -> bool {
+        self.kind != GateKind::Test && family(&self.name) != "typescript"
     }
+}
+
+/// The name of `family`'s gate for the project in `dir`.
+pub(crate) fn name_in(family: &str, dir: &str) -> String {
+    if dir.is_empty() { family.to_owned() } else { format!("{family}:{dir}") }
+}
+
+/// A gate's name without its folder.
+pub(crate) fn family(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(family, _)| family)
 }

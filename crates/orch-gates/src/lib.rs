@@ -25,6 +25,7 @@ mod excerpt;
 mod files;
 mod gate;
 mod guess;
+mod installers;
 mod run;
 mod select;
 mod setup;

@@ -1,11 +1,13 @@
 //! From settings to the list of gates.
 
+use std::collections::BTreeSet;
+
 use orch_core::{gate::GateKind, policy::GatePolicy, session::Scope};
 
 use crate::detect::{detect, families};
-use crate::gate::{Action, Gate};
+use crate::gate::{Action, Gate, family};
 use crate::toolchain::Need;
-use crate::{Error, Files, Result};
+use crate::{Error, Files, Result, setup};
 
 /// The gates for `tree`, a change to `base`. With no change, pass the same files twice.
 ///
@@ -14,14 +16,13 @@ use crate::{Error, Files, Result};
 /// in the list, so a change cannot pass by deleting a manifest.
 pub fn select(policy: &GatePolicy, scope: &Scope, base: &Files, tree: &Files) -> Result<Vec<Gate>> {
     let mut detected = detect(base, tree);
-    check_names("allow", &policy.allow, &detected)?;
-    check_names("deny", &policy.deny, &detected)?;
+    let steps = setup::step_names(base).chain(setup::step_names(tree));
+    let found: BTreeSet<_> = detected.iter().map(|gate| gate.name.clone()).chain(steps).collect();
+    check_names("allow", &policy.allow, &found)?;
+    check_names("deny", &policy.deny, &found)?;
     for gate in &mut detected {
-        let listed = |names: &[String]| names.iter().any(|name| gate.answers_to(name));
-        if listed(&policy.deny) {
-            gate.action = Action::Skip("it is in `gates.deny`".into());
-        } else if !policy.allow.is_empty() && !listed(&policy.allow) {
-            gate.action = Action::Skip("it is not in `gates.allow`".into());
+        if let Some(skip) = left_out(policy, &[&gate.name]) {
+            gate.action = skip;
         }
     }
 
@@ -40,6 +41,21 @@ pub fn select(policy: &GatePolicy, scope: &Scope, base: &Files, tree: &Files) ->
     Ok(gates)
 }
 
+/// The skip that `allow` or `deny` gives to what goes by any of `names`. Letter case does not count.
+pub(crate) fn left_out(policy: &GatePolicy, names: &[&str]) -> Option<Action> {
+    let listed = |list: &[String]| {
+        let mut forms = names.iter().flat_map(|name| [name, family(name)]);
+        forms.any(|form| list.iter().any(|entry| entry.eq_ignore_ascii_case(form)))
+    };
+    if listed(&policy.deny) {
+        Some(Action::Skip("`gates.deny` leaves it out".into()))
+    } else if !policy.allow.is_empty() && !listed(&policy.allow) {
+        Some(Action::Skip("`gates.allow` leaves it out".into()))
+    } else {
+        None
+    }
+}
+
 fn test(name: &str, key: &'static str, command: &Option<String>) -> Result<Option<Gate>> {
     match command.as_deref().map(str::trim) {
         Some("") => Err(Error::EmptyCommand(key)),
@@ -48,16 +64,16 @@ fn test(name: &str, key: &'static str, command: &Option<String>) -> Result<Optio
 }
 
 /// A family may be named even where it is not detected, as one user's settings serve many projects.
-fn check_names(key: &'static str, names: &[String], detected: &[Gate]) -> Result<()> {
-    let subprojects = detected.iter().map(|gate| &*gate.name).filter(|name| name.contains(':'));
-    let known: Vec<&str> = subprojects.chain(families().map(|family| -> &str { family })).collect();
+fn check_names(key: &'static str, names: &[String], found: &BTreeSet<String>) -> Result<()> {
+    let mut known: BTreeSet<&str> = found.iter().flat_map(|name| [name, family(name)]).collect();
+    families().for_each(|family| _ = known.insert(family));
     let unknown = |name: &&String| !known.iter().any(|known| known.eq_ignore_ascii_case(name));
     let Some(name) = names.iter().find(unknown) else { return Ok(()) };
 
     let distances = known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known));
     let hint = match distances.min() {
         Some((..=2, nearest)) => format!("did you mean `{nearest}`?"),
-        _ => format!("choose from {}", known.join(", ")),
+        _ => format!("choose from {}", Vec::from_iter(known).join(", ")),
     };
     Err(Error::UnknownGate { key, name: name.clone(), hint })
 }

@@ -5,84 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use orch_core::gate::{GateKind, GateOutcome, GateResult};
-use orch_core::policy::WorkspacePolicy;
+use orch_core::policy::{GatePolicy, Policy, WorkspacePolicy};
 
 use crate::error::{at, remove};
-use crate::files::{join, lineage, on_disk, split};
+use crate::files::{join, lineage, on_disk};
+use crate::gate::name_in;
+use crate::installers::{self, Installer};
+use crate::select::left_out;
 use crate::{Files, Gate, Result, Runner};
-
-/// A package manager, known by its lock file.
-struct Installer {
-    lock: &'static str,
-    command: &'static str,
-    ecosystem: &'static Ecosystem,
-}
-
-#[derive(PartialEq)]
-struct Ecosystem {
-    /// The files, in the project's folder or below, that can change what is installed.
-    inputs: &'static [&'static str],
-    /// Where packages go, if that is inside the project.
-    output: Option<&'static str>,
-}
-
-const NODE: &Ecosystem = &Ecosystem {
-    inputs: &["package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "*.patch"],
-    output: Some("node_modules"),
-};
-const PYTHON: &Ecosystem =
-    &Ecosystem { inputs: &["pyproject.toml", "Pipfile"], output: Some(".venv") };
-const RUBY: &Ecosystem = &Ecosystem { inputs: &["Gemfile", "*.gemspec"], output: None };
-const PHP: &Ecosystem = &Ecosystem { inputs: &["composer.json"], output: Some("vendor") };
-const GO: &Ecosystem = &Ecosystem { inputs: &["go.mod"], output: None };
-const RUST: &Ecosystem = &Ecosystem { inputs: &["Cargo.toml"], output: None };
-
-/// In a folder with several lock files of one ecosystem, the first row wins.
-const INSTALLERS: &[Installer] = {
-    const fn row(lock: &'static str, of: &'static Ecosystem, command: &'static str) -> Installer {
-        Installer { lock, command, ecosystem: of }
-    }
-    &[
-        row("pnpm-lock.yaml", NODE, "CI=true pnpm install --frozen-lockfile"),
-        row("bun.lock", NODE, "bun install --frozen-lockfile"),
-        row("bun.lockb", NODE, "bun install --frozen-lockfile"),
-        row(".yarnrc.yml", NODE, "yarn install --immutable"),
-        row("yarn.lock", NODE, "yarn install --frozen-lockfile"),
-        row("npm-shrinkwrap.json", NODE, "npm ci --no-audit --no-fund"),
-        row("package-lock.json", NODE, "npm ci --no-audit --no-fund"),
-        row("package.json", NODE, "npm install --no-package-lock --no-audit --no-fund"),
-        row("uv.lock", PYTHON, "uv sync --frozen"),
-        row("poetry.lock", PYTHON, "poetry install --no-interaction"),
-        row("pdm.lock", PYTHON, "pdm sync"),
-        row("Pipfile.lock", PYTHON, "pipenv sync --dev"),
-        row("Gemfile.lock", RUBY, "BUNDLE_FROZEN=true bundle install"),
-        row("composer.lock", PHP, "composer install --no-interaction"),
-        row("go.sum", GO, "go mod download"),
-        row("Cargo.lock", RUST, "cargo fetch"),
-    ]
-};
-
-impl Installer {
-    fn is_needed(&self, files: &Files, dir: &str) -> bool {
-        match self.lock {
-            // A library often has no lock file. A member of a workspace is installed from its top.
-            "package.json" => {
-                let package = files.text(&join(dir, self.lock));
-                let wants = ["ependencies\"", "\"workspaces\""].iter().any(|k| package.contains(k));
-                let is_top = |outer: String| {
-                    files.text(&outer).contains("\"workspaces\"")
-                        || files.has(&join(split(&outer).0, "pnpm-workspace.yaml"))
-                };
-                wants && !files.above(dir, self.lock).any(is_top)
-            }
-            // Cargo fetches as it builds, but by then git cannot log in.
-            "Cargo.lock" => files.under(dir).any(|path| {
-                path.ends_with("Cargo.toml") && files.text(path).replace(' ', "").contains("git=\"")
-            }),
-            _ => true,
-        }
-    }
-}
 
 /// What makes a workspace ready for gates and agents, and what tidies up after them.
 #[derive(Debug, Clone)]
@@ -106,26 +36,14 @@ const WRITTEN: &str = "setup";
 impl Setup {
     /// `workspace.setup`, or else a step for each project of `files` that has packages to install.
     /// An empty `setup` turns detection off.
-    pub fn new(policy: &WorkspacePolicy, files: &Files) -> Self {
-        let steps = match policy.setup.as_deref().map(str::trim) {
-            None => detect(files),
+    pub fn new(policy: &Policy, files: &Files) -> Self {
+        let detected = |(dir, installer)| Step::detected(&policy.gates, files, dir, installer);
+        let steps = match policy.workspace.setup.as_deref().map(str::trim) {
+            None => installers::of(files).into_iter().map(detected).collect(),
             Some("") => Vec::new(),
-            Some(command) => {
-                let locks =
-                    INSTALLERS.iter().flat_map(|i| i.ecosystem.inputs.iter().chain([&i.lock]));
-                let patterns: Vec<_> = locks.copied().chain(["requirements*.txt"]).collect();
-                let scripts = command.split_whitespace().map(|word| word.trim_start_matches("./"));
-                let inputs =
-                    files.matching(&patterns).chain(scripts.filter(|path| files.has(path)));
-                vec![Step {
-                    gate: Gate::written(WRITTEN, GateKind::Setup, command),
-                    inputs: inputs.map(str::to_owned).collect(),
-                    output: None,
-                    variables: policy.env.keys().cloned().chain(["ORCH_PORT".into()]).collect(),
-                }]
-            }
+            Some(command) => vec![Step::written(&policy.workspace, files, command)],
         };
-        let teardown = policy.teardown.as_deref();
+        let teardown = policy.workspace.teardown.as_deref();
         Self { steps, teardown: teardown.map(|t| Gate::written("teardown", GateKind::Setup, t)) }
     }
 
@@ -135,26 +53,29 @@ impl Setup {
     }
 
     /// Runs the steps whose inputs have changed since they last passed in this workspace, and returns
-    /// their results. It stops at the first that does not pass.
+    /// their results. It stops at the first that fails.
     ///
     /// `state` is the folder in which that is noted. Empty it whenever the workspace's ignored files go.
     pub async fn run(&self, runner: &Runner, state: &Path) -> Result<Vec<GateResult>> {
         let mut results = Vec::new();
         for step in &self.steps {
             let stamp = state.join(stamp_name(&step.gate.name));
-            if fs::read_to_string(&stamp).is_ok_and(|last| last == step.fingerprint(runner)) {
+            if step.gate.skipped().is_some() || step.is_done(runner, &stamp) {
                 continue;
             }
             remove(&stamp)?;
             let result = runner.run(&step.gate).await?;
-            let passed = result.outcome == GateOutcome::Passed;
+            let outcome = result.outcome;
             results.push(result);
             step.keep_output_out_of_git(&runner.dir)?;
-            if !passed {
-                break;
+            match outcome {
+                GateOutcome::Passed => {
+                    fs::create_dir_all(state).map_err(at(state))?;
+                    fs::write(&stamp, step.fingerprint(runner)).map_err(at(&stamp))?;
+                }
+                GateOutcome::Failed => break,
+                GateOutcome::Unverified | GateOutcome::Skipped => {}
             }
-            fs::create_dir_all(state).map_err(at(state))?;
-            fs::write(&stamp, step.fingerprint(runner)).map_err(at(&stamp))?;
         }
         Ok(results)
     }
@@ -167,6 +88,15 @@ impl Setup {
         runner.run(teardown).await.map(Some)
     }
 
+    /// Call it after an agent's turn. An agent that changed a lock file has likely installed from it
+    /// too, so the step must run again even at the next commit that has the old one.
+    pub fn forget_outdated(&self, runner: &Runner, state: &Path) -> Result<()> {
+        self.steps.iter().try_for_each(|step| {
+            let stamp = state.join(stamp_name(&step.gate.name));
+            if step.is_done(runner, &stamp) { Ok(()) } else { remove(&stamp) }
+        })
+    }
+
     /// Has `workspace.setup` run again at the next use, for when what it made will not last.
     pub fn forget(state: &Path) -> Result<()> {
         remove(&state.join(stamp_name(WRITTEN)))
@@ -177,41 +107,53 @@ fn stamp_name(step: &str) -> String {
     format!("{}.done", step.replace('/', "%2F"))
 }
 
-fn detect(files: &Files) -> Vec<Step> {
-    let mut chosen: Vec<(&str, &Installer)> = Vec::new();
-    for installer in INSTALLERS {
-        for lock in files.projects(&[installer.lock]) {
-            let dir = split(lock).0;
-            let taken = chosen.iter().any(|(d, i)| *d == dir && i.ecosystem == installer.ecosystem);
-            if !taken && installer.is_needed(files, dir) {
-                chosen.push((dir, installer));
-            }
-        }
-    }
-    chosen.sort_by_key(|(dir, _)| *dir);
-
-    let step = |(dir, installer): (&str, &Installer)| {
-        let Installer { lock, command, ecosystem } = installer;
-        let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or(command);
-        let patterns = [ecosystem.inputs, &[lock, "yarn.lock"]].concat();
-        let inside = |path: &&str| lineage(path).any(|above| above == dir);
-        Step {
-            gate: Gate::detected(
-                &format!("setup-{program}"),
-                GateKind::Setup,
-                dir,
-                program,
-                command,
-            ),
-            inputs: files.matching(&patterns).filter(inside).map(str::to_owned).collect(),
-            output: ecosystem.output.map(|o| join(dir, o)).filter(|o| files.under(o).count() == 0),
-            variables: Vec::new(),
-        }
-    };
-    chosen.into_iter().map(step).collect()
+/// The names of the steps that are detected in `files`.
+pub(crate) fn step_names(files: &Files) -> impl Iterator<Item = String> {
+    installers::of(files).into_iter().map(|(dir, installer)| installer.gate(dir).name)
 }
 
 impl Step {
+    fn detected(policy: &GatePolicy, files: &Files, dir: &str, installer: &Installer) -> Self {
+        let Installer { lock, ecosystem, .. } = installer;
+        let mut gate = installer.gate(dir);
+        // Leaving out a gate leaves out its set-up, unless a test command may need that.
+        let served = name_in(ecosystem.gates, dir);
+        let tested =
+            policy.integration_test_command.is_some() || policy.task_test_command.is_some();
+        let skip = if tested {
+            left_out(&GatePolicy { allow: Vec::new(), ..policy.clone() }, &[&gate.name])
+        } else {
+            left_out(policy, &[&gate.name, &served])
+        };
+        gate.action = skip.unwrap_or(gate.action);
+
+        let patterns = [ecosystem.inputs, &[lock]].concat();
+        let inside = |path: &&str| lineage(path).any(|above| above == dir);
+        let output = ecosystem.output.map(|name| join(dir, name));
+        Self {
+            gate,
+            inputs: files.matching(&patterns).filter(inside).map(str::to_owned).collect(),
+            output: output.filter(|folder| files.under(folder).next().is_none()),
+            variables: Vec::new(),
+        }
+    }
+
+    fn written(policy: &WorkspacePolicy, files: &Files, command: &str) -> Self {
+        let patterns = installers::all_inputs();
+        let scripts = command.split_whitespace().map(|word| word.trim_start_matches("./"));
+        let inputs = files.matching(&patterns).chain(scripts.filter(|path| files.has(path)));
+        Self {
+            gate: Gate::written(WRITTEN, GateKind::Setup, command),
+            inputs: inputs.map(str::to_owned).collect(),
+            output: None,
+            variables: policy.env.keys().cloned().chain(["ORCH_PORT".into()]).collect(),
+        }
+    }
+
+    fn is_done(&self, runner: &Runner, stamp: &Path) -> bool {
+        fs::read_to_string(stamp).is_ok_and(|last| last == self.fingerprint(runner))
+    }
+
     /// Differs whenever running the step again could give something else. A new build of orch may
     /// hash differently, which costs one more run.
     fn fingerprint(&self, runner: &Runner) -> String {

@@ -68,7 +68,7 @@ impl Need {
     /// The first word after any assignments, unless it is a script of the repository's own or takes
     /// running something to know.
     pub(crate) fn of_command(mut command: &str) -> Option<Self> {
-        let mut assignments = String::new();
+        let (mut assignments, mut computed) = (String::new(), false);
         loop {
             command = command.trim_start_matches(|c: char| c.is_whitespace() || "(;&".contains(c));
             if let Some(rest) = command.strip_prefix("\\\n") {
@@ -82,26 +82,28 @@ impl Need {
             let (word, rest) = command.split_at(word_length(command));
             command = rest;
             let runs_code = word.contains("$(") || word.contains('`');
-            if is_assignment(word) {
-                if !runs_code {
-                    assignments += &format!("{word}; ");
+            match word.split_once('=').filter(|(name, _)| is_variable(name)) {
+                Some(("PATH", _)) if runs_code => return None,
+                Some(_) if runs_code => computed = true,
+                Some(_) => assignments += &format!("{word}; "),
+                None => {
+                    let name = word.replace(['"', '\''], "");
+                    let outside = name.starts_with(['/', '~']) || name.starts_with("$HOME/");
+                    let own_script = name.contains('/') && !outside;
+                    let unknown = runs_code || (computed && word.contains('$'));
+                    // An empty word or a number starts a redirection.
+                    let syntax = word.bytes().all(|byte| byte.is_ascii_digit())
+                        || rest.trim_start().starts_with("()");
+                    let probe = format!("{assignments}command -v {word}");
+                    return (!own_script && !unknown && !syntax).then_some(Self { name, probe });
                 }
-                continue;
             }
-            let name = word.replace(['"', '\''], "");
-            let outside = name.starts_with(['/', '~']) || name.starts_with("$HOME/");
-            let own_script = name.contains('/') && !outside;
-            let defines_function = rest.trim_start().starts_with("()");
-            let knowable = !(word.is_empty() || runs_code || own_script || defines_function);
-            let probe = format!("{assignments}command -v {word}");
-            return knowable.then_some(Self { name, probe });
         }
     }
 }
 
-fn is_assignment(word: &str) -> bool {
-    let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    word.split_once('=').is_some_and(|(name, _)| !name.is_empty() && name.chars().all(in_name))
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// How many bytes the first shell word of `text` has, quotes and substitutions included.

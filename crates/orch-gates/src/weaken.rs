@@ -206,8 +206,9 @@ fn make_target(file: &FileDiff, command_words: &[&str]) -> Option<String> {
         for row in hunk.rows() {
             let text = row.text();
             if !text.starts_with(['\t', ' ', '#']) {
-                // A rule that is all new takes nothing from the old ones.
-                target = target_of(&text).filter(|_| row.kind != RowKind::Added);
+                // A new rule is harmless, unless it may override the one that gates run.
+                let runs = |name: &String| name == "test" || command_words.contains(&&**name);
+                target = target_of(&text).filter(|name| row.kind != RowKind::Added || runs(name));
             }
             if let Some(name) = target.as_deref().filter(|name| is_check(name))
                 && row.kind != RowKind::Context

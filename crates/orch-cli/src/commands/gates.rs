@@ -86,8 +86,10 @@ impl Args {
 /// What the results prove, and what to do about them.
 fn meaning(results: &[GateResult]) -> String {
     let any = |outcome| results.iter().any(|result| result.outcome == outcome);
-    let of_kind = |kind| results.iter().any(|result| result.kind == kind);
-    match GateOutcome::of(results) {
+    let outcome = GateOutcome::of(results);
+    let of_kind =
+        |kind| results.iter().any(|result| (result.kind, result.outcome) == (kind, outcome));
+    match outcome {
         GateOutcome::Failed if of_kind(GateKind::Setup) => {
             "no gate ran, because set-up failed. Mend it, or set `setup` under [workspace].".into()
         }

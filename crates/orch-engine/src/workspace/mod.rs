@@ -1,5 +1,6 @@
 //! A leased worktree that is ready for an agent or for gates.
 
+mod leavings;
 mod teardown;
 
 use std::{
@@ -8,7 +9,6 @@ use std::{
 };
 
 use orch_core::{
-    diff::path_text,
     gate::{GateOutcome, GateResult},
     id::CommitId,
     policy::Policy,
@@ -56,8 +56,10 @@ pub struct Workspace {
     runner: Runner,
     base: Files,
     files: Files,
+    setup: Setup,
     row: Row,
-    failed_setup: Option<GateResult>,
+    /// The steps of set-up that did not pass. Only the last can have failed.
+    unready: Vec<GateResult>,
     debt: Debt,
     _port: Port,
 }
@@ -97,35 +99,47 @@ impl Workspace {
 
     /// The step of set-up that failed or lacked its toolchain, if one did.
     pub fn failed_setup(&self) -> Option<&GateResult> {
-        self.failed_setup.as_ref()
+        self.unready.last()
     }
 
     /// Runs the gates of `scope` on the commit that was checked out, all of them even if one fails.
-    /// If set-up did not pass, that is the only result.
+    /// If set-up failed, that is the only result. If it lacked a toolchain, that result stands in for the
+    /// gates that need it.
     pub async fn gates(&self, scope: &Scope) -> Result<Vec<GateResult>, Error> {
         self.run(&orch_gates::select(&self.runner.policy, scope, &self.base, &self.files)?).await
     }
 
     pub(crate) async fn run(&self, gates: &[Gate]) -> Result<Vec<GateResult>, Error> {
-        if let Some(failure) = &self.failed_setup {
-            return Ok(vec![failure.clone()]);
+        let mut results = self.unready.clone();
+        if GateOutcome::of(&results) == GateOutcome::Failed {
+            return Ok(results);
         }
         self.row.phase(Phase::Gates);
-        run_all(&self.runner, gates, &self.row).await
+        let gates =
+            gates.iter().filter(|gate| self.unready.is_empty() || gate.runs_without_setup());
+        results
+            .extend(run_all(&self.runner, &gates.cloned().collect::<Vec<_>>(), &self.row).await?);
+        leavings::keep(&self.runner, &self.lease.state_dir()).await?;
+        Ok(results)
     }
 
     /// Tears down and ends the lease, declaring that its work is safe elsewhere or is not wanted.
     pub async fn release(self) -> Result<(), Error> {
-        let settled = self.debt.settle(&self.runner, &self.row).await;
+        let settled = self.wind_up().await;
         self.lease.release()?;
         settled
     }
 
     /// Tears down and ends the lease, saving its work. Returns the rescue ref, if there was any.
     pub async fn rescue(self) -> Result<Option<OwnRef>, Error> {
-        let settled = self.debt.settle(&self.runner, &self.row).await;
+        let settled = self.wind_up().await;
         let saved = self.lease.rescue().await?;
         settled.map(|()| saved)
+    }
+
+    async fn wind_up(&self) -> Result<(), Error> {
+        self.setup.forget_outdated(&self.runner, &self.lease.state_dir())?;
+        self.debt.settle(&self.runner, &self.row).await
     }
 
     async fn prepare(orch: &Orch, checkout: Checkout, purpose: Purpose<'_>) -> Result<Self, Error> {
@@ -134,7 +148,8 @@ impl Workspace {
         let base = files_of(repo, purpose.base).await?;
         let copies = copies(orch, policy, &base)?;
         let mut lease = orch.pool(repo).writer(checkout).await?;
-        let start = lease.start().clone();
+        let (start, state) = (lease.start().clone(), lease.state_dir());
+        let after_agents = is_touched(&lease);
         let files = if start.commit == *purpose.base && !purpose.base_is_foreign {
             base.clone()
         } else {
@@ -148,13 +163,9 @@ impl Workspace {
         let port = reserve_port(orch, lease.path())?;
         let runner_with = |launcher: Launcher| {
             let launcher = lease.launcher(launcher).secrets(copies.secrets());
+            let env = &policy.workspace.env;
             Runner {
-                launcher: orch_gates::environment(
-                    launcher,
-                    &policy.workspace.env,
-                    lease.path(),
-                    &port,
-                ),
+                launcher: orch_gates::environment(launcher, env, lease.path(), &port),
                 dir: lease.path().to_owned(),
                 tree: start.tree.clone(),
                 logs: purpose.logs.to_owned(),
@@ -168,21 +179,19 @@ impl Workspace {
         } else {
             runner_with(orch.isolated_with_git_credentials().await?)
         };
-        debt.incur(&lease, policy)?;
-
-        let setup = Setup::new(&policy.workspace, &files);
-        let mut results = setup.run(&installer, &lease.state_dir()).await?;
-        if !results.is_empty() {
-            // What set-up leaves, and nothing ignores, is nobody's work. The next lease sweeps it away.
-            let mut leavings = untracked(&runner).await?;
-            leavings.retain(|path| !copies.paths().iter().any(|copy| copy.starts_with(path)));
-            if !leavings.is_empty() {
-                lease.never_commit(leavings)?;
-                Setup::forget(&lease.state_dir())?;
-            }
+        if after_agents {
+            leavings::sweep(&runner, &state, copies.paths()).await?;
         }
-        let failed_setup = results.pop().filter(|result| result.outcome != GateOutcome::Passed);
-        Ok(Self { lease, runner, base, files, row: row.clone(), failed_setup, debt, _port: port })
+
+        debt.incur(&lease, policy)?;
+        let setup = Setup::new(policy, &files);
+        let mut unready = setup.run(&installer, &state).await?;
+        if unready.iter().any(|result| result.outcome != GateOutcome::Unverified) {
+            leavings::adopt(&runner, &mut lease, copies.paths()).await?;
+        }
+        unready.retain(|result| result.outcome != GateOutcome::Passed);
+        let row = row.clone();
+        Ok(Self { lease, runner, base, files, setup, row, unready, debt, _port: port })
     }
 }
 
@@ -200,7 +209,7 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
         gates.extend(orch_gates::select(&policy.gates, &Scope::Integration, &files, &files)?);
     }
     if !gates.is_empty() {
-        gates.extend(Setup::new(&policy.workspace, &files).steps().cloned());
+        gates.extend(Setup::new(policy, &files).steps().cloned());
     }
 
     let missing = orch_gates::preflight(&gates, &orch.isolated().await?, orch.home()).await?;
@@ -258,15 +267,4 @@ fn touch(lease: &WriterLease) -> Result<(), Error> {
 
 fn io_error(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Error {
     |source| orch_gates::Error::Io { path: path.into(), source }.into()
-}
-
-async fn untracked(runner: &Runner) -> Result<Vec<String>, Error> {
-    let args = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
-    let git = runner.launcher.command("git").args(args).arg("--no-empty-directory");
-    let output = git.current_dir(&runner.dir).output().await.map_err(orch_git::Error::Run)?;
-    if !output.success() {
-        return Err(orch_git::Error::Failed { command: "ls-files", message: output.stderr }.into());
-    }
-    let names = output.stdout.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-    Ok(names.map(|name| path_text(name.strip_suffix(b"/").unwrap_or(name))).collect())
 }

@@ -64,7 +64,7 @@ impl Debt {
     pub(super) async fn settle(&self, runner: &Runner, row: &Row) -> Result<(), Error> {
         let Some(owed) = &self.owed else { return Ok(()) };
         let runner = Runner { cancel: CancellationToken::new(), ..runner.clone() };
-        let setup = Setup::new(&owed.policy.workspace, &Files::default());
+        let setup = Setup::new(&owed.policy, &Files::default());
         let result = setup.tear_down(&runner, &owed.state).await?;
         if let Some(result) = result.filter(|result| result.outcome != GateOutcome::Passed) {
             let reason = result.reason.unwrap_or_default();

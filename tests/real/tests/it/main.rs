@@ -2,8 +2,10 @@
 
 mod agents;
 mod double;
+mod gates;
 mod gitea;
 mod reviews;
+mod sandbox;
 mod user;
 
 use std::{env, path::PathBuf};

@@ -1,0 +1,126 @@
+use std::{fs, os::unix::fs::symlink};
+
+use orch_core::{
+    gate::GateOutcome,
+    policy::{Policy, WorkspacePolicy},
+};
+use orch_gates::{Copies, Port, Setup, environment};
+use orch_process::Launcher;
+
+use crate::{Bench, tree};
+
+#[test]
+fn set_up_is_detected_from_lock_files() {
+    let steps = |entries: &[&str]| {
+        let setup = Setup::new(&Policy::default(), &tree(entries));
+        setup.steps().map(|step| step.name.clone()).collect::<Vec<_>>().join(" ")
+    };
+    let member = r#"p/a/package.json={"devDependencies": {}}"#;
+    assert_eq!(
+        steps(&["package.json", "package-lock.json", "api/uv.lock"]),
+        "setup-npm setup-uv:api"
+    );
+    assert_eq!(
+        steps(&["package.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", member]),
+        "setup-pnpm"
+    );
+    assert_eq!(steps(&[member]), "setup-npm:p/a");
+    assert_eq!(steps(&["package.json={}", "docs/Gemfile.lock", "Cargo.lock", "Cargo.toml"]), "");
+    assert_eq!(steps(&["Cargo.lock", "Cargo.toml=a = { git = \"x\" }"]), "setup-cargo");
+}
+
+#[test]
+fn leaving_out_a_gate_leaves_out_its_set_up_unless_tests_may_need_it() {
+    let steps = |policy: &Policy| {
+        let setup = Setup::new(policy, &tree(&["a/go.sum", "b/go.sum"]));
+        let to_run = setup.steps().filter(|step| step.skipped().is_none());
+        to_run.map(|step| step.name.clone()).collect::<Vec<_>>()
+    };
+    let mut policy = Policy::default();
+    policy.gates.deny = vec!["go:a".into()];
+    assert_eq!(steps(&policy), ["setup-go:b"]);
+    policy.gates.integration_test_command = Some("make test".into());
+    assert_eq!(steps(&policy), ["setup-go:a", "setup-go:b"]);
+}
+
+#[tokio::test]
+async fn set_up_is_repeated_only_when_it_must_be() {
+    let bench = Bench::new();
+    let state = bench.temp.path().join("state");
+    let workspace = WorkspacePolicy {
+        setup: Some("echo >>runs; test ! -e broken".into()),
+        teardown: Some("true".into()),
+        ..WorkspacePolicy::default()
+    };
+    let setup = Setup::new(&Policy { workspace, ..Policy::default() }, &tree(&["uv.lock", "a.py"]));
+    let run = async || setup.run(&bench.runner, &state).await.unwrap().pop().map(|r| r.outcome);
+
+    bench.write("uv.lock", "1");
+    assert_eq!(run().await, Some(GateOutcome::Passed));
+    bench.write("a.py", "edited");
+    assert_eq!(run().await, None);
+
+    bench.write("uv.lock", "2");
+    bench.write("broken", "");
+    assert_eq!(run().await, Some(GateOutcome::Failed));
+    // The failed run may have half undone the first.
+    bench.write("uv.lock", "1");
+    fs::remove_file(bench.runner.dir.join("broken")).unwrap();
+    assert_eq!(run().await, Some(GateOutcome::Passed));
+
+    setup.tear_down(&bench.runner, &state).await.unwrap();
+    assert_eq!(run().await, Some(GateOutcome::Passed));
+    assert_eq!(bench.read("runs").len(), 4);
+}
+
+#[test]
+fn each_workspace_has_its_own_port_and_variables() {
+    let bench = Bench::new();
+    let (locks, dir) = (bench.temp.path().join("ports"), &bench.runner.dir);
+    let (one, other) = (Port::reserve(&locks, dir).unwrap(), Port::reserve(&locks, dir).unwrap());
+    assert!(one.number().abs_diff(other.number()) >= 10);
+
+    let env = [("URL".into(), "$ORCH_WORKSPACE:${ORCH_PORT}/$USER/$UNSET".into())].into();
+    let launcher = environment(Launcher::default().env_clear().env("USER", "u"), &env, dir, &one);
+    let expected = format!("{}:{}/u/$UNSET", dir.display(), one.number());
+    assert_eq!(launcher.var("URL").unwrap(), *expected);
+}
+
+#[test]
+fn copies_cannot_leave_the_repository() {
+    let bench = Bench::new();
+    let root = &bench.runner.dir;
+    for path in ["../private", ".git/config", "src/a.rs", "local/ok"] {
+        bench.write(path, "");
+    }
+    symlink("../private", root.join("link")).unwrap();
+    symlink("..", root.join("up")).unwrap();
+    symlink("../../private", root.join("local/deep")).unwrap();
+    let refusal = |entry: &str| {
+        Copies::find(&[entry.into()], root, &tree(&["src/a.rs"])).unwrap_err().to_string()
+    };
+    for entry in ["../private", "/etc/hosts", "link", "up/private", "local", ".git/config"] {
+        assert!(refusal(entry).contains("leads outside"), "{entry}");
+    }
+    for entry in ["src/a.rs", "./src/", ".", ""] {
+        assert!(refusal(entry).contains("is committed"), "{entry}");
+    }
+    assert!(refusal(".env").contains("does not exist"));
+}
+
+#[test]
+fn copies_are_not_written_through_a_symlink() {
+    let (user, workspace) = (Bench::new(), Bench::new());
+    user.write(".env", "\u{FEFF}export API_KEY=\"0123456789\" # mine\r\nHOST=localhost\r\n");
+    user.write("conf/local.toml", "");
+    let find = |entry: &str| Copies::find(&[entry.into()], &user.runner.dir, &tree(&[])).unwrap();
+    workspace.write("../victim", "safe");
+    symlink("../victim", workspace.runner.dir.join(".env")).unwrap();
+    symlink("..", workspace.runner.dir.join("conf")).unwrap();
+
+    find("./.env").copy_into(&workspace.runner.dir).unwrap();
+    assert_eq!(workspace.read(".env"), user.read(".env"));
+    assert_eq!(workspace.read("../victim"), "safe");
+    assert!(find("conf/").copy_into(&workspace.runner.dir).is_err());
+    assert_eq!(find(".env").secrets().mask("0123456789 localhost"), "[masked] localhost");
+}
