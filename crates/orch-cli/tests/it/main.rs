@@ -1,11 +1,8 @@
 //! The `orch` program, run as a user runs it, on real repositories and with scripted agents.
 
-<<<<<<< HEAD
 mod acting;
 mod control;
-=======
 mod gates;
->>>>>>> dc3e699 (Keep gates truthful in reused and half-equipped workspaces)
 mod looking;
 mod review;
 mod review_again;
