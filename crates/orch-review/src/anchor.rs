@@ -37,9 +37,11 @@ struct Spot<'a> {
 
 /// What the reviewer claims, as a finding with no id yet, on the diff if it can be placed.
 pub(crate) fn finding(claim: Claim, sheets: &[Sheet], secrets: &Secrets) -> Finding {
+    let is_markdown = [".md", ".mdx", ".markdown"].iter().any(|end| claim.path.ends_with(end));
     let code = |text: Option<String>| {
-        let text = normalize(text.as_deref()?).trim_matches('\n').to_owned();
-        (!text.trim().is_empty()).then_some(text)
+        let text = normalize(text.as_deref()?);
+        let text = unfenced(&text).filter(|_| !is_markdown).unwrap_or(&text).trim_matches('\n');
+        (!text.trim().is_empty()).then(|| text.to_owned())
     };
     let files = files_named(sheets, claim.pr.as_deref(), &claim.path);
     let named = files.first().copied().or_else(|| sheets_of(sheets, claim.pr.as_deref()).next());
@@ -195,6 +197,12 @@ fn is_same_line(row: &str, quoted: &str) -> bool {
     row == quoted
         || row.chars().zip(quoted.chars()).all(is_alike)
             && row.chars().count() == quoted.chars().count()
+}
+
+/// The code inside `text`, if all of that is one Markdown fence.
+fn unfenced(text: &str) -> Option<&str> {
+    let (_language, code) = text.trim().strip_prefix("```")?.split_once('\n')?;
+    code.strip_suffix("```")
 }
 
 /// A quoted row without the number and the marker that the prompt put before it.

@@ -86,8 +86,16 @@ pub(crate) fn assemble(plan: &Plan<'_>, readings: Vec<Reading>) -> Review {
             }
         }
     }
-    review.ratings.extend(plan.history.ratings().cloned());
     review.findings = tally.close(review.failures.is_empty());
+
+    // To give way to the author's reply is to judge those files again, and the new rating holds.
+    let is_conceded = |id: &FindingId| {
+        !plan.change.reply.is_empty()
+            && review.finding(id).is_some_and(|finding| finding.state == FindingState::Resolved)
+    };
+    let kept = plan.history.ratings().filter(|rating| !rating.findings.iter().any(is_conceded));
+    let kept: Vec<_> = kept.cloned().collect();
+    review.ratings.extend(kept);
     review
 }
 

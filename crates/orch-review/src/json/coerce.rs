@@ -4,11 +4,15 @@ use serde_json::{Map, Value};
 
 /// `value`, spelled as `schema` spells it.
 ///
-/// Keys and enum words get the schema's letter case, numbers leave their strings, and unknown keys
-/// go. So does an optional word or number that makes no sense. Free text is never touched.
+/// Keys and enum words get the schema's letter case, numbers leave their strings, a list of lines
+/// becomes one text, and unknown keys go. So does an optional word or number that makes no sense.
+/// Free text is never touched.
 pub(crate) fn coerce(value: Value, schema: &Value) -> Value {
     let fitted = match value {
         Value::Object(object) => return coerce_object(object, schema).into(),
+        Value::Array(lines) if has_type(schema, "string") && lines.iter().all(Value::is_string) => {
+            return lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n").into();
+        }
         Value::Array(items) => {
             let item = variants(schema).find_map(|s| s.get("items")).unwrap_or(&Value::Null);
             return items.into_iter().map(|value| coerce(value, item)).collect();

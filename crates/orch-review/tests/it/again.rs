@@ -121,7 +121,8 @@ async fn an_applied_suggestion_that_was_undone_opens_again() {
 
 #[tokio::test]
 async fn the_reviewer_rules_on_a_reply_without_seeing_the_diff_again() {
-    let earlier = first("critical").await;
+    let findings = [claim("a.py", "critical", "bad()"), claim("b.py", "info", "fine()")];
+    let earlier = Script::saying(report(3, findings)).review(two_files("bad()", "fine()")).await;
     let agent = Script::saying(resolving(&earlier));
     let review =
         agent.review(two_files("bad()", "fine()").after(earlier).reply("It is safe")).await;

@@ -54,6 +54,7 @@ async fn the_quote_decides() {
             ":50-51 New",
         ),
         (json!({"quote": "invented()\n}", "line": 11, "suggestion": "x"}), " New shown"),
+        (json!({"quote": ["send(total)", "log(total)"]}), ":51-52 New"),
         (json!({"quote": "send(total)", "path": "b/a/pay.py"}), ":51 New"),
         (json!({"quote": "send(total)", "path": "/tmp/checkout/a/pay.py"}), ":51 New"),
         (json!({"quote": "send(total)", "path": "other.py"}), "other.py New"),
@@ -87,6 +88,7 @@ async fn a_suggestion_gets_the_indentation_that_its_quote_lost() {
         ("send(total)\n    log(total)", "a\n    b", r#":51-52 New "    a\n    b""#),
         ("send(total)\nlog(total)", "if a:\n    b", r#":51-52 New "    if a:\n        b""#),
         ("send(total)", "if a:\n    b", ":51 New shown"),
+        ("```\n    send(total)\n```", "```python\n    a\n```\n", r#":51 New "    a""#),
         ("send(total)", "send(total)", ":51 New"),
     ] {
         assert_eq!(place(json!({"quote": quote, "suggestion": suggestion})).await, expected);
