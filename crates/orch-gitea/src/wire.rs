@@ -29,6 +29,9 @@ pub(crate) struct Permission {
 pub(crate) struct Repository {
     clone_url: String,
     default_branch: String,
+    private: bool,
+    /// Its owner is hidden, and so it is too.
+    internal: bool,
     allow_merge_commits: bool,
     allow_squash_merge: bool,
     allow_rebase: bool,
@@ -44,7 +47,12 @@ impl From<Repository> for forge::Repository {
         };
         let mut merge_methods: Vec<_> = MergeMethod::ALL.into_iter().filter(allows).collect();
         merge_methods.sort_by_key(|method| Reverse(method.as_str() == repo.default_merge_style));
-        Self { clone_url: repo.clone_url, default_branch: repo.default_branch, merge_methods }
+        Self {
+            clone_url: repo.clone_url,
+            default_branch: repo.default_branch,
+            private: repo.private || repo.internal,
+            merge_methods,
+        }
     }
 }
 

@@ -36,6 +36,7 @@ pub(crate) struct Merged {
 pub(crate) struct Repository {
     clone_url: String,
     default_branch: String,
+    private: bool,
     allow_merge_commit: Option<bool>,
     allow_squash_merge: Option<bool>,
     allow_rebase_merge: Option<bool>,
@@ -50,7 +51,12 @@ impl From<Repository> for forge::Repository {
             MergeMethod::Rebase => repo.allow_rebase_merge != Some(false),
         };
         let merge_methods = MergeMethod::ALL.into_iter().filter(allows).collect();
-        Self { clone_url: repo.clone_url, default_branch: repo.default_branch, merge_methods }
+        Self {
+            clone_url: repo.clone_url,
+            default_branch: repo.default_branch,
+            private: repo.private,
+            merge_methods,
+        }
     }
 }
 

@@ -35,6 +35,7 @@ mod event;
 mod json;
 mod parts;
 mod plan;
+pub mod post;
 mod prompt;
 mod read;
 mod report;

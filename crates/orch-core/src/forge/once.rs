@@ -148,8 +148,8 @@ pub async fn merge(forge: &dyn Forge, cleared: &Cleared) -> Result<MergeOutcome>
     Ok(send(read, || forge.merge(cleared)).await?.item)
 }
 
-/// Anybody can copy a marker, so it counts only on orch's own account.
-async fn find(
+/// The comment that carries `marker`. Anybody can copy one, so only orch's own account counts.
+pub async fn find(
     forge: &dyn Forge,
     number: u64,
     kind: CommentKind,

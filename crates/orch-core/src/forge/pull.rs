@@ -13,6 +13,8 @@ pub struct Repository {
     pub clone_url: String,
     /// The branch that pull requests usually target.
     pub default_branch: String,
+    /// Whether it is hidden from the public.
+    pub private: bool,
     /// The ways of merging that it allows, the preferred one first.
     pub merge_methods: Vec<MergeMethod>,
 }
