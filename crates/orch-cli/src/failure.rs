@@ -1,11 +1,11 @@
 //! The one place where an error gets its message, its next step and its exit code.
 
-use std::{error::Error, iter};
+use std::{error::Error, fmt::Display, iter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use orch_core::{agent::Identity, session::Refusal, text::terminal};
+use orch_core::{agent::Identity, forge::ForgeError, session::Refusal, text::terminal};
 use orch_engine::{
-    review,
+    forge, review,
     roster::{HOW_TO_ADD_AN_AGENT, RosterError},
     session::SessionError,
     settings::{Place, SettingsError},
@@ -57,6 +57,11 @@ impl Failure {
         let help =
             self.help.iter().map(String::as_str).chain([more]).collect::<Vec<_>>().join("\n");
         self.help(help)
+    }
+
+    /// Says which of several things it is about.
+    pub(crate) fn about(self, subject: impl Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
     /// Prints it on stderr, whether or not `--quiet` is given.
@@ -175,9 +180,7 @@ impl From<review::Error> for Failure {
             Review(review::ReviewError::Git(error)) => error.into(),
             Review(error) if !error.is_refusal() => Self::unknown(&error),
             Review(_) => refusal,
-            Linked(_) => {
-                refusal.help("review that pull request in its own checkout, and apply there")
-            }
+            Linked(_) => refusal.help("run this in a checkout of that pull request"),
             NotRunning { id, .. } => refusal.help(format!("`orch show {id}` shows how it ended")),
             Cancelled => Self::of(Exit::Cancelled, &error),
             NoDefaultBranch => refusal.help("name it with --base, as in `--base develop`"),
@@ -199,6 +202,7 @@ impl From<SessionError> for Failure {
             Self::of(if error.is_refusal() { Exit::Usage } else { Exit::Unknown }, &error);
         match error {
             Engine(error) => error.into(),
+            Forge(error) => error.into(),
             Refused(Refusal::NotIndependent { author, .. }) => failure.help(second_model(&author)),
             Refused(Refusal::NotNow { .. }) => failure.help("`orch show` says what it can do next"),
             Toolchain(_) => failure.help(
@@ -227,4 +231,44 @@ fn second_model(author: &Identity) -> String {
         table("writer", "ONE MODEL"),
         table("reviewer", "ANOTHER MODEL")
     )
+}
+
+impl From<forge::Error> for Failure {
+    fn from(error: forge::Error) -> Self {
+        use forge::Error::*;
+        let failure =
+            Self::of(if error.is_refusal() { Exit::Usage } else { Exit::Unknown }, &error);
+        match error {
+            Engine(error) => error.into(),
+            Host(ForgeError::NoRepository { .. }) => {
+                failure.help("check the name, and that there is a token that may read it")
+            }
+            Host(ForgeError::Unauthenticated { .. } | ForgeError::NoAccess { .. }) => {
+                failure.help("check that the token has not expired, and what it is allowed to do")
+            }
+            Host(error) if error.is_transient() => {
+                failure.help("run the command again later; nothing will be sent twice")
+            }
+            NoRemote => failure.help("name a pull request by its URL, or add a remote"),
+            UnknownHost(host) => failure.help(format!(
+                "nothing was sent to it; to use it, add this to ~/.config/orch/config.toml:\n    \
+                 [forges.\"{host}\"]\n    kind = \"github\"   # or \"gitea\"\n    \
+                 token_env = \"THE_VARIABLE_WITH_ITS_TOKEN\""
+            )),
+            Post(forge::PostError::HeadMoved { .. }) => Self { exit: Exit::No, ..failure }
+                .help("review it again with --post; only what has changed is read"),
+            UnknownFinding(_) => failure.help("`orch show` lists the findings with their ids"),
+            NoPullRequest(_) => {
+                failure.help("`orch review PR` reviews one, and `orch run --pr` opens one")
+            }
+            SeveralPullRequests(_) => failure.help("merge them one by one, by their URLs"),
+            Method { allowed } => failure.help(format!(
+                "it allows {}",
+                ui::words::list(allowed.iter().map(ToString::to_string))
+            )),
+            NotAPerson => Self { exit: Exit::No, ..failure },
+            Cancelled => Self { exit: Exit::Cancelled, ..failure },
+            _ => failure,
+        }
+    }
 }

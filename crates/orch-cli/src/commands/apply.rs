@@ -37,7 +37,7 @@ impl Args {
         let orch = context.open().await?;
         let record = orch.record(self.id.as_deref(), Some(Kind::Review))?;
         let selection = if self.all { Selection::All } else { Selection::Only(self.finding) };
-        let applied = orch.apply(&record, &selection)?;
+        let applied = orch.apply(&record, &selection).await?;
 
         let outcomes = || applied.outcomes.iter();
         let written: Vec<_> = outcomes().filter(|it| it.1.is_ok()).map(|it| &it.0.id).collect();

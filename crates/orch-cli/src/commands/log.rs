@@ -126,6 +126,12 @@ impl Narrator {
                 recommendation.map(style::status).unwrap_or_default(),
             ]),
             Event::Applied { finding } => format!("applied {finding}"),
+            Event::Merged { commit, queued, forced } => {
+                let forced =
+                    forced.iter().map(|reason| format!(" by force: {}", terminal_line(reason)));
+                let did = if *queued { "queued" } else { "merged" };
+                format!("{did} {}{}", commit.short(), forced.collect::<String>())
+            }
             Event::Dismissed { finding, reason } => {
                 format!("dismissed {finding}: {}", terminal_line(reason))
             }

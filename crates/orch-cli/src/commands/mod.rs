@@ -11,9 +11,12 @@ mod dismiss;
 mod doctor;
 mod gates;
 mod init;
+mod issue;
 mod list;
 mod log;
 mod man;
+mod merge;
+mod post;
 mod resume;
 mod review;
 mod run;
@@ -34,12 +37,15 @@ pub(crate) enum Command {
     Review(review::Args),
     Apply(apply::Args),
     Dismiss(dismiss::Args),
+    Post(post::Args),
+    Issue(issue::Args),
     Run(run::Args),
     Approve(approve::Args),
     Comment(comment::Args),
     Resume(resume::Args),
     Cancel(cancel::Args),
     Watch(watch::Args),
+    Merge(merge::Args),
     Gates(gates::Args),
     List(list::Args),
     Show(show::Args),
@@ -72,6 +78,9 @@ impl Command {
             Self::Comment(args) => args.run(context).await,
             Self::Resume(args) => args.run(context).await,
             Self::Watch(args) => args.run(context).await,
+            Self::Post(args) => args.run(context).await,
+            Self::Issue(args) => args.run(context).await,
+            Self::Merge(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Diff(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,

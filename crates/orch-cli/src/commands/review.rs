@@ -6,16 +6,19 @@ use std::{
 };
 
 use clap::ValueEnum;
-use orch_core::diff::MAX_DIFF_BYTES;
-use orch_engine::review::{Options, Target, Threshold, Work};
+use orch_core::{diff::MAX_DIFF_BYTES, forge::PullRef, review::ReviewStatus};
+use orch_engine::{
+    Orch,
+    review::{Options, Subject, Target, Threshold, Work},
+};
 
-use super::show;
+use super::{post, show};
 use crate::{
     context::Context,
     detach::Handoff,
     exit::Exit,
     failure::{Failure, Result},
-    render,
+    render, ui,
 };
 
 /// Review a change
@@ -24,8 +27,8 @@ use crate::{
 /// untracked files. A second review of a branch sends only what has changed since the first.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A range of commits, `A..B`
-    #[arg(conflicts_with_all = ["base", "staged", "committed", "diff"])]
+    /// A pull request (a URL, owner/repo#7 or 7), or a range of commits
+    #[arg(value_name = "PR|A..B", conflicts_with_all = ["base", "staged", "committed", "diff"])]
     target: Option<String>,
     /// Compare this branch with REV, by their merge base
     #[arg(long, value_name = "REV")]
@@ -39,6 +42,12 @@ pub(crate) struct Args {
     /// Review a unified diff; `-` reads standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "staged", "committed"])]
     diff: Option<PathBuf>,
+    /// Review this pull request too, because they ship together; repeat it for more
+    #[arg(long, value_name = "PR")]
+    link: Vec<String>,
+    /// Post the review on the pull request, if it is completed
+    #[arg(long, conflicts_with = "dry_run")]
+    post: bool,
     /// The agent that reviews; repeat it for a panel
     #[arg(long, value_name = "NAME")]
     reviewer: Vec<String>,
@@ -78,13 +87,20 @@ impl Args {
         if (self.dry_run || self.detach) && context.global.format.is_report() {
             return Err(Failure::usage("--dry-run and --detach answer only in text or json"));
         }
+        if (self.post || !self.link.is_empty()) && self.pull_request().is_none() {
+            let failure = Failure::usage("--post and --link are for the review of a pull request");
+            return Err(failure.help("name one, as in `orch review 7 --post`"));
+        }
         let target = self.target(context)?;
         if self.detach && !context.is_detached() {
             let input = if let Target::Patch { bytes, .. } = &target { &bytes[..] } else { &[] };
             return show::detached(context, input).await;
         }
         let orch = context.open().await?;
-        let subject = orch.subject(target).await?;
+        let subject = match self.pull_request() {
+            Some(pull) => self.fetch(context, &orch, pull).await?,
+            None => orch.subject(target).await?,
+        };
         let Self { reviewer: reviewers, verify, reproduce, full, .. } = self;
         let options = Options { reviewers, verify, reproduce, full };
         if self.dry_run {
@@ -96,7 +112,44 @@ impl Args {
             .drive(async |progress, cancel| orch.review(subject, &options, progress, cancel).await)
             .await?;
         show::review(context, &orch, &review)?;
-        Ok(Exit::of_review(&review, self.fail_on.into()))
+        let verdict = Exit::of_review(&review, self.fail_on.into());
+        if !self.post {
+            return Ok(verdict);
+        }
+        let (Some(id), ReviewStatus::Completed) = (&review.id, review.status) else {
+            ui::tell(format!("Nothing was posted, because the review is {}.", review.status));
+            return Ok(verdict);
+        };
+        let sent = post::send(context, &orch, &orch.store().summary(id)?).await?;
+        sent.lines.iter().filter(|_| !context.global.quiet).for_each(ui::tell);
+        Ok(sent.failure.unwrap_or(verdict))
+    }
+
+    /// The target, if it is meant as a pull request. A mistyped one gets the better message this way.
+    fn pull_request(&self) -> Option<&str> {
+        let is_pull = |text: &&str| {
+            text.parse::<PullRef>().is_ok()
+                || text.contains("://")
+                || (text.contains('#') && !text.contains(".."))
+        };
+        self.target.as_deref().filter(is_pull)
+    }
+
+    async fn fetch(&self, context: &Context, orch: &Orch, pull: &str) -> Result<Subject> {
+        let pull = orch.pull_name(pull).await?;
+        let mut links = Vec::new();
+        for link in &self.link {
+            links.push(orch.pull_name(link).await?);
+        }
+        // A missing token is better found before the review is paid for.
+        for name in links.iter().chain([&pull]).filter(|_| self.post) {
+            orch.forge_for_writing(&name.repo).await?;
+        }
+        let fetching = context.drive(async |progress, cancel| {
+            progress.note(format!("fetching {pull}"));
+            orch.pull_subject(&pull, &links, progress, cancel).await
+        });
+        Ok(fetching.await?)
     }
 
     fn target(&self, context: &Context) -> Result<Target> {

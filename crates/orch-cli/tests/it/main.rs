@@ -3,6 +3,7 @@
 mod acting;
 mod control;
 mod gates;
+mod hosted;
 mod looking;
 mod review;
 mod review_again;

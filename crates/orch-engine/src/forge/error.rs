@@ -1,6 +1,11 @@
-use orch_core::forge::{ForgeError, InvalidName, PullName};
+use orch_core::{
+    forge::{ForgeError, InvalidName, MergeMethod, Objection, PullName},
+    id::RecordId,
+    review::UnknownFinding,
+};
+use orch_review::post::PostError;
 
-use crate::store::StoreError;
+use crate::{session::SessionError, store::StoreError};
 
 /// Why a code host could not be asked, or a command on a pull request could not be carried out.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +41,30 @@ pub enum Error {
         /// What git said.
         source: Box<orch_git::Error>,
     },
+    /// The review could not be posted, for a reason of its own.
+    #[error(transparent)]
+    Post(PostError),
+    /// The review has no such finding.
+    #[error(transparent)]
+    UnknownFinding(#[from] UnknownFinding),
+    /// The review or session has no pull request.
+    #[error("{0} has no pull request")]
+    NoPullRequest(RecordId),
+    /// The review is of several pull requests, and a merge is of one.
+    #[error("review {0} is of several pull requests")]
+    SeveralPullRequests(RecordId),
+    /// The repository does not allow the way of merging that was asked for.
+    #[error("the repository does not allow that way of merging")]
+    Method {
+        /// The ways that it allows.
+        allowed: Vec<MergeMethod>,
+    },
+    /// An agent or a gate asked for a merge.
+    #[error("{}", Objection::NotAPerson)]
+    NotAPerson,
+    /// A session's journal could not be read or written.
+    #[error(transparent)]
+    Session(Box<SessionError>),
     /// A wait was cancelled.
     #[error("cancelled")]
     Cancelled,
@@ -50,8 +79,28 @@ impl Error {
                 | Self::NoRemote
                 | Self::UnknownHost(_)
                 | Self::NoToken { .. }
+                | Self::Post(PostError::NotCompleted(_) | PostError::NoCommit)
+                | Self::UnknownFinding(_)
+                | Self::NoPullRequest(_)
+                | Self::SeveralPullRequests(_)
+                | Self::Method { .. }
                 | Self::Host(ForgeError::NotFound { .. } | ForgeError::Client { .. })
         )
+    }
+}
+
+impl From<PostError> for Error {
+    fn from(cause: PostError) -> Self {
+        match cause {
+            PostError::Host(cause) => Self::Host(cause),
+            cause => Self::Post(cause),
+        }
+    }
+}
+
+impl From<SessionError> for Error {
+    fn from(cause: SessionError) -> Self {
+        Self::Session(cause.into())
     }
 }
 

@@ -53,7 +53,7 @@ impl FetchedPull {
 
 impl Orch {
     /// The remotes of the user's repository that point at a code host, known to orch or not.
-    pub async fn hosted_remotes(&self) -> Result<Vec<HostedRemote>, Error> {
+    pub async fn hosted_remotes(&self) -> orch_git::Result<Vec<HostedRemote>> {
         let Ok(repo) = self.repo() else { return Ok(Vec::new()) };
         let hosted = |remote: ConfiguredRemote| {
             // `insteadOf` may expand a short alias, or send a host's address to a mirror.

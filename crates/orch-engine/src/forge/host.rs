@@ -6,7 +6,8 @@ use orch_core::forge::{Forge, RepoName};
 use orch_git::Auth;
 use orch_gitea::Gitea;
 use orch_github::GitHub;
-use secrecy::SecretString;
+use orch_process::Secrets;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::Error;
 use crate::{
@@ -34,6 +35,18 @@ impl Orch {
         let host = self.host(&repo.host)?;
         let token = self.token(&host).await.ok_or_else(|| host.no_token())?;
         host.client(repo, Some(token))
+    }
+
+    /// What must never be posted: the keys in the environment, and the tokens of the hosts.
+    pub(super) async fn secrets(&self, repo: &RepoName) -> Secrets {
+        // One from `gh` is in no variable.
+        let token = match self.host(&repo.host) {
+            Ok(host) => self.token(&host).await,
+            Err(_) => None,
+        };
+        let variables = self.hosts().filter_map(|host| host.settings.token_env);
+        let launcher = self.launcher().clone().without_tokens(variables).isolated();
+        launcher.known_secrets().and(&Secrets::new(token.iter().map(ExposeSecret::expose_secret)))
     }
 
     /// The repository that a git URL points at, on a host that the settings may or may not know.

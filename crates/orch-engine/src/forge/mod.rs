@@ -5,12 +5,19 @@
 //! github.com aside, is not contacted at all.
 
 mod error;
+mod evidence;
 mod fetch;
 mod host;
+mod merge;
 mod patience;
+mod reviews;
+
+pub use orch_review::post::{PostError, Posted};
 
 pub use self::{
     error::Error,
     fetch::{FetchedPull, HostedRemote},
+    merge::{Merge, MergeReport},
     patience::patiently,
+    reviews::{IssueSource, Posting},
 };

@@ -29,13 +29,19 @@ pub struct Applied {
 
 impl Orch {
     /// Writes suggestions into the user's checkout, and marks their findings resolved.
-    pub fn apply(&self, record: &Summary, selection: &Selection) -> Result<Applied, Error> {
+    pub async fn apply(&self, record: &Summary, selection: &Selection) -> Result<Applied, Error> {
         let review = self.result_of(record)?;
-        if record.repo.is_some() && record.repo.as_deref() != self.repo_key() {
+        // A pull request can be reviewed from anywhere, so its remote says where it belongs.
+        let pr = self.pull_here(record).await?;
+        let is_elsewhere = match review.pr {
+            Some(_) => pr.is_none(),
+            None => record.repo.is_some() && record.repo.as_deref() != self.repo_key(),
+        };
+        if is_elsewhere {
             return Err(Error::Elsewhere(record.id.clone()));
         }
         // A linked pull request's files are in another checkout.
-        let is_here = |finding: &&Finding| finding.pr == review.pr;
+        let is_here = |finding: &&Finding| finding.pr == pr;
         let findings: Vec<_> = match selection {
             Selection::All => review
                 .open_findings()

@@ -1,7 +1,7 @@
 //! A review's journal: its progress, for those who attach later, and what people did to it.
 
 use orch_core::{
-    id::{FindingId, RecordId},
+    id::{CommitId, FindingId, RecordId},
     review::{Recommendation, ReviewStatus},
 };
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,15 @@ pub enum Event {
         finding: FindingId,
         /// Why.
         reason: String,
+    },
+    /// A person had `orch merge` merge the pull request, or put it in the merge queue.
+    Merged {
+        /// The head that was merged.
+        commit: CommitId,
+        /// Whether it only entered the queue.
+        queued: bool,
+        /// The reason that they gave for overriding the merge gate.
+        forced: Option<String>,
     },
     /// The review moved on.
     #[serde(untagged)]

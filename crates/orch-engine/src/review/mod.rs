@@ -104,9 +104,9 @@ pub enum Error {
         status: ReviewStatus,
     },
     /// The review is of another repository than the one in which its suggestions would be written.
-    #[error("review {0} was not made in this repository")]
+    #[error("review {0} is not of this repository")]
     Elsewhere(RecordId),
-    /// The finding is in a pull request that was only linked to the one under review.
+    /// The finding is in one of the review's pull requests that is of another repository.
     #[error("finding {0} is in a linked pull request, not in this checkout")]
     Linked(FindingId),
     /// The review has ended, so it cannot be cancelled.

@@ -214,8 +214,12 @@ pub fn merged(
     queued: bool,
     forced: Option<String>,
 ) -> Result<()> {
-    let mut journal = Journal::open(orch.store(), id)?;
-    journal.state(&[Event::Merged { commit, queued, forced }])?;
+    let (mut journal, event) =
+        (Journal::open(orch.store(), id)?, Event::Merged { commit, queued, forced });
+    // The command is run again after a crash.
+    if orch.store().events::<Event>(id, 0)?.iter().all(|entry| entry.event != event) {
+        journal.state(&[event])?;
+    }
     journal.settle()
 }
 
