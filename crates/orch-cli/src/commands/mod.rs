@@ -6,6 +6,7 @@ mod cancel;
 mod clean;
 mod comment;
 mod completions;
+mod demo;
 mod diff;
 mod dismiss;
 mod doctor;
@@ -51,6 +52,7 @@ pub(crate) enum Command {
     Show(show::Args),
     Log(log::Args),
     Diff(diff::Args),
+    Demo(demo::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Clean(clean::Args),
@@ -83,6 +85,7 @@ impl Command {
             Self::Merge(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Diff(args) => args.run(context).await,
+            Self::Demo(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,
             Self::Doctor(args) => args.run(context).await,
             Self::Completions(args) => args.run(),

@@ -9,6 +9,7 @@ mod review;
 mod review_again;
 mod review_inputs;
 mod review_trust;
+mod session;
 mod setup;
 
 use orch_testkit::cli::World;
