@@ -253,9 +253,11 @@ async fn launch(
     drive(orch, journal, lock, mode, progress, cancel).await
 }
 
-/// The engine in the checkout where the session was started.
+/// The engine in the checkout where the session was started, which must still be there.
 async fn at_home(orch: &Orch, id: &RecordId) -> Result<Orch> {
-    Ok(orch.at(&orch.store().summary(id)?).await?)
+    let orch = orch.at(&orch.store().summary(id)?).await?;
+    orch.repo()?;
+    Ok(orch)
 }
 
 /// The agents and budgets that the settings give today.
