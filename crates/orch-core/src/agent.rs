@@ -78,6 +78,7 @@ impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.model {
             Some(model) => write!(f, "{} ({}, {model})", self.name, self.vendor),
+            None if self.name == self.vendor => f.write_str(&self.name),
             None => write!(f, "{} ({})", self.name, self.vendor),
         }
     }

@@ -76,11 +76,11 @@ fn write(page: &mut Page, report: &Report) {
     );
     let yours = report.user_settings.as_ref().map(|path| {
         let absence = if path.exists() { "" } else { " (none yet)" };
-        ["yours".to_owned(), format!("{}{absence}", path.display())]
+        ["your settings".to_owned(), format!("{}{absence}", path.display())]
     });
-    let read =
-        (!report.settings.is_empty()).then(|| ["in use".to_owned(), report.settings.join(", ")]);
+    let read = (!report.settings.is_empty())
+        .then(|| ["settings read".to_owned(), report.settings.join(", ")]);
     let home = ["records".to_owned(), report.home.display().to_string()];
     let rows = yours.into_iter().chain(read).chain([home]);
-    page.heading("Settings").table("  ", rows.map(|row| row.map(|cell| terminal_line(&cell))));
+    page.heading("Files").table("  ", rows.map(|row| row.map(|cell| terminal_line(&cell))));
 }

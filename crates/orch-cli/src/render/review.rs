@@ -163,8 +163,8 @@ fn next(review: &Review) -> Vec<(String, &'static str)> {
         ReviewStatus::Completed => {}
         _ => {
             steps.push((
-                "orch review ...".to_owned(),
-                "the same command again; finished parts are kept",
+                "orch review".to_owned(),
+                "try again, with the same arguments; finished parts are kept",
             ));
             steps.push((format!("orch log {id}"), "see what happened"));
             return steps;

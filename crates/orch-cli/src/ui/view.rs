@@ -167,14 +167,10 @@ impl Board {
             Outcome::Failed => paint(BAD, "✗"),
             Outcome::Undecided => paint(UNSURE, "!"),
         };
-        let toll = self.rows.shift_remove(name).map(|row| {
-            format!(
-                " ({})",
-                words::list([words::duration(row.began.elapsed()), words::cost(&row.spent)])
-            )
-        });
-        let (name, detail) = (terminal_line(name), terminal_line(detail));
-        let line = format!("{name}: {detail}{}", paint(FAINT, toll.unwrap_or_default()));
+        let row = self.rows.shift_remove(name);
+        let facts = row.as_ref().map(Row::facts).filter(|facts| !facts.is_empty());
+        let facts = paint(FAINT, facts.map(|facts| format!(" ({facts})")).unwrap_or_default());
+        let line = format!("{}: {}{facts}", terminal_line(name), terminal_line(detail));
         self.say(if self.is_live { format!("{mark} {line}") } else { line });
     }
 
@@ -211,7 +207,7 @@ impl Board {
         let cells: Vec<_> = rows.iter().map(|(name, row)| row.cells(name, spinner)).collect();
         let widths = column_widths(&cells);
         let mut lines: Vec<_> = cells.iter().map(|cells| align(cells, &widths)).collect();
-        if self.rows.len() > 1 {
+        if self.rows.len() > 1 || self.rows.values().any(|row| row.spent != self.spent) {
             let hidden = self.rows.len() - rows.len();
             let more = if hidden > 0 { format!("{hidden} more") } else { String::new() };
             let total = words::list([more, words::duration(elapsed), words::cost(&self.spent)]);
@@ -223,6 +219,18 @@ impl Board {
 }
 
 impl Row {
+    /// Who did the work, and what it took.
+    fn facts(&self) -> String {
+        let time = Some(self.began.elapsed()).filter(|time| *time >= FRAME).map(words::duration);
+        let agent = terminal_line(self.agent.as_deref().unwrap_or_default());
+        words::list([
+            agent,
+            round_name(self.round),
+            time.unwrap_or_default(),
+            words::cost(&self.spent),
+        ])
+    }
+
     fn write(&mut self, text: &str) {
         if !std::mem::replace(&mut self.is_writing, true) {
             self.activity.clear();

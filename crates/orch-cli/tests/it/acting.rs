@@ -15,7 +15,8 @@ fn a_suggestion_replaces_its_whole_quote_wherever_that_has_moved() {
     let finding = review["findings"][0]["id"].as_str().unwrap();
 
     world.repo.write("f", "new\na\nb\nc\nd\ne\n").write("sub/x", "");
-    let applied = world.orch(["-C", "sub", "apply", "--finding", finding]).json(0);
+    let id = review["id"].as_str().unwrap();
+    let applied = world.orch(["-C", "sub", "apply", id, "--finding", finding]).json(0);
     assert_eq!(world.repo.read("f"), "new\na\nB\nC\nD\ne\n");
     assert_eq!(
         (&applied["applied"], &applied["findings"][0]["state"]),

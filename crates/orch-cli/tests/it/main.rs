@@ -11,6 +11,7 @@ mod review_inputs;
 mod review_trust;
 mod session;
 mod setup;
+mod steering;
 
 use orch_testkit::cli::World;
 use serde_json::{Value, json};

@@ -82,6 +82,7 @@ pub fn user_schema() -> &'static Value {
         for name in UserTables::NAMES {
             schema["properties"][name] = user["properties"][name].clone();
         }
+        schema.sort_all_objects();
         schema
     });
     &SCHEMA
@@ -100,5 +101,8 @@ pub(super) fn schema_of<T: JsonSchema>() -> Value {
     };
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let generator = settings.with_transform(RecursiveTransform(close)).into_generator();
-    generator.into_root_schema_for::<T>().to_value()
+    let mut schema = generator.into_root_schema_for::<T>().to_value();
+    // Otherwise the order would depend on the features that other crates ask of serde_json.
+    schema.sort_all_objects();
+    schema
 }
