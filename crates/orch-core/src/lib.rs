@@ -12,3 +12,4 @@ pub mod policy;
 pub mod review;
 pub mod session;
 pub mod text;
+pub mod words;

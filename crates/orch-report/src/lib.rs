@@ -21,4 +21,3 @@ pub mod html;
 pub mod markdown;
 mod outline;
 pub mod sarif;
-mod words;

@@ -39,7 +39,7 @@ pub(super) fn hunks(
         div.code style={ "--digits:" (digits) } {
             @for patch in patches {
                 @for it in &patch.hunks {
-                    div.hunk { "@@ −" (it.old_start) " +" (it.new_start) " @@ " (it.heading) }
+                    @if it.old_start.max(it.new_start) > 1 { div.hunk { "⋯ " (it.heading) } }
                     (hunk(&patch.path, it, &mut findings, &card))
                 }
             }

@@ -1,16 +1,16 @@
 //! One finding, and the bar that filters them all.
 
 use maud::{Markup, html};
-use orch_core::review::{Evidence, Finding, FindingKind, Severity};
+use orch_core::{
+    review::{Evidence, Finding, FindingKind, Severity},
+    words::list,
+};
 
 use super::{
     badge, diff,
     prose::{line, prose},
 };
-use crate::{
-    outline::{Tone, review as outline},
-    words::list,
-};
+use crate::outline::{Tone, review as outline};
 
 /// How a finding is shown in its surroundings.
 #[derive(Default)]
@@ -36,7 +36,9 @@ impl Card {
                         (diff::excerpt(finding))
                     }
                     (prose(&finding.message))
-                    @if let Some(code) = &finding.suggestion { (diff::suggestion(finding, code)) }
+                    @if let Some(code) = &finding.suggestion {
+                        (diff::suggestion(finding, code))
+                    }
                     @if let Some(repro) = &finding.repro {
                         details {
                             summary { "A script that should fail with " code { (repro.expect) } }
@@ -85,7 +87,10 @@ pub(super) fn filters(findings: &[&Finding]) -> Markup {
         let number = findings.iter().filter(|finding| matches(finding)).count();
         html! {
             @if number > 0 {
-                label { input type="checkbox" name=(key) value=(value); (value) " " span.quiet { (number) } }
+                label {
+                    input type="checkbox" name=(key) value=(value);
+                    (value) " " span.quiet { (number) }
+                }
             }
         }
     };
@@ -93,11 +98,13 @@ pub(super) fn filters(findings: &[&Finding]) -> Markup {
         @if !findings.is_empty() {
             form id="filters" hidden autocomplete="off" {
                 div role="group" aria-label="Severity" {
+                    span.quiet { "Severity" }
                     @for &severity in Severity::ALL.iter().rev() {
                         (switch("severity", severity.as_str(), &|it| it.severity == severity))
                     }
                 }
                 div role="group" aria-label="Kind" {
+                    span.quiet { "Kind" }
                     @for &kind in FindingKind::ALL {
                         (switch("kind", kind.as_str(), &|it| it.kind == kind))
                     }

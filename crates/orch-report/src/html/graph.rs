@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use orch_core::session::TaskRecord;
+use orch_core::{session::TaskRecord, words::list};
 
-use crate::{outline::session as outline, words::list};
+use crate::outline::session as outline;
 
 const WIDTH: usize = 216;
 const HEIGHT: usize = 56;
@@ -29,16 +29,19 @@ pub(super) fn graph(tasks: &[TaskRecord]) -> Markup {
                         @for &from in sources { path d=(arrow(corners[from], to)) {} }
                     }
                 }
-                @for (task, (x, y)) in tasks.iter().zip(&corners) {
-                    @let waits = (!task.after.is_empty()).then(|| format!("After {}", list(&task.after)));
-                    a.(outline::task(task.status)) href={ "#task-" (task.id) } title=[waits]
-                        style={ "left:" (x) "px;top:" (y) "px;width:" (WIDTH) "px;height:" (HEIGHT) "px" }
-                    {
-                        span { strong { (task.id) } small { (task.status) } }
-                        span.quiet { (task.title) }
-                    }
-                }
+                @for (task, &corner) in tasks.iter().zip(&corners) { (node(task, corner)) }
             }
+        }
+    }
+}
+
+fn node(task: &TaskRecord, (x, y): (usize, usize)) -> Markup {
+    let waits = (!task.after.is_empty()).then(|| format!("After {}", list(&task.after)));
+    let style = format!("left:{x}px;top:{y}px;width:{WIDTH}px;height:{HEIGHT}px");
+    html! {
+        a.(outline::task(task.status)) href={ "#task-" (task.id) } title=[waits] style=(style) {
+            span { strong { (task.id) } small { (task.status) } }
+            span.quiet { (task.title) }
         }
     }
 }

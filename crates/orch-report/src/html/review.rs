@@ -57,7 +57,7 @@ fn overview(review: &Review) -> Markup {
     };
     html! {
         @if !shortfalls.is_empty() {
-            h2 { "What fell short" }
+            h2 { "Caveats" }
             ul.notices { @for (tone, text) in &shortfalls { li.(tone) { (text) } } }
         }
         div.columns {
@@ -117,7 +117,7 @@ fn changes(review: &Review, diffs: &[(Option<&str>, &Diff)]) -> Markup {
             }
             @if !elsewhere.is_empty() {
                 details.file open data-holder {
-                    summary { span.path { "In other files" } }
+                    summary { span.title { "In other files" } }
                     @for finding in elsewhere { (card(review, finding, false)) }
                 }
             }
@@ -133,7 +133,9 @@ fn index(review: &Review) -> Markup {
                 li data-severity=(it.severity) data-kind=(it.kind) {
                     a href={ "#" (it.id) } {
                         (finding::headline(it))
-                        span.place { (outline::prefix(review, it.pr.as_deref())) (outline::place(it)) }
+                        span.place {
+                            (outline::prefix(review, it.pr.as_deref())) (outline::place(it))
+                        }
                     }
                 }
             }

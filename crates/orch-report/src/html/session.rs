@@ -7,6 +7,7 @@ use orch_core::{
     plan::Task,
     session::{Audit, Round, SessionRecord, Status, TaskRecord, TaskStatus},
     text::clip,
+    words::{amount, count, list},
 };
 
 use super::{
@@ -18,10 +19,7 @@ use super::{
     timeline::timeline,
     verdict,
 };
-use crate::{
-    outline::{Tone, review::recommendation, session as outline},
-    words::{count, dollars, list, tokens},
-};
+use crate::outline::{Tone, review::recommendation, session as outline};
 
 /// How much of the end of a gate's log is kept.
 const MAX_LOG: usize = 64 * 1024;
@@ -32,6 +30,7 @@ pub fn session(record: &SessionRecord, log: impl Fn(&GateResult) -> Option<Strin
     let label = outline::headline(record);
     let masthead = html! {
         span { "Session " (record.id) }
+        code { (outline::commits(record)) }
         span { (record.opened_at.strftime("%Y-%m-%d %H:%M UTC")) }
         @if let Some(pr) = &record.pull_request {
             span { (link(&format!("Pull request #{}", pr.number), Some(&pr.url))) }
@@ -185,7 +184,10 @@ fn checks(report: &CiReport) -> Markup {
         html! {
             li {
                 (badge(outline::check(check.state)))
-                div { (link(&check.name, check.url.as_deref())) " " span.quiet { (note) (check.summary) } }
+                div {
+                    (link(&check.name, check.url.as_deref()))
+                    div.quiet { (note) (check.summary) }
+                }
             }
         }
     };
@@ -200,18 +202,23 @@ fn checks(report: &CiReport) -> Markup {
 }
 
 fn spending(record: &SessionRecord) -> Markup {
+    let figure =
+        |reported: Option<String>| html! { td.number { (reported.unwrap_or("–".into())) } };
     html! {
         h2 { "Cost" }
         div.columns {
             @for (by, rows) in outline::spending(record) {
                 table {
-                    tr { th { (by) } th.number { "Calls" } th.number { "Tokens" } th.number { "Cost" } }
+                    tr {
+                        th { (by) }
+                        @for name in ["Calls", "Tokens", "Cost"] { th.number { (name) } }
+                    }
                     @for (name, usage) in rows {
                         tr {
                             td { (name) }
                             td.number { (usage.calls) }
-                            td.number { @if usage.tokens() > 0 { (tokens(usage.tokens())) } @else { "–" } }
-                            td.number { (usage.cost_usd.map_or("–".to_owned(), dollars)) }
+                            (figure((usage.tokens() > 0).then(|| amount(usage.tokens()))))
+                            (figure(usage.cost_usd.map(|cost| format!("${cost:.2}"))))
                         }
                     }
                 }

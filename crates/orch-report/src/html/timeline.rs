@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use orch_core::session::{Lane, SessionRecord, Step};
-
-use crate::{
-    outline::{Tone, session as outline},
-    words::{count, dollars, duration},
+use orch_core::{
+    session::{Lane, SessionRecord, Step},
+    words::{cost, count},
 };
+
+use crate::outline::{Tone, session as outline};
 
 pub(super) fn timeline(record: &SessionRecord) -> Markup {
     let spans = spans(&record.steps, record.updated_at);
@@ -27,38 +27,47 @@ pub(super) fn timeline(record: &SessionRecord) -> Markup {
                 div {
                     @for at in steps {
                         @let (step, (start, end)) = (&record.steps[at], spans[at]);
-                        span.(tone(step)) title={ (caption(step)) ", " (outline::step_time(step)) }
-                            style={ "left:" (percent(start)) ";width:" (percent(end - start)) }
-                        { (caption(step)) }
+                        (bar(step, &percent(start), &percent(end - start)))
                     }
                 }
             }
         }
         details open[record.steps.len() <= 30] {
-            summary.quiet { (count(record.steps.len(), "step")) ". The bars leave out time in which none ran." }
+            summary.note {
+                (count(record.steps.len(), "step")) ". The bars leave out time in which none ran."
+            }
             (table(record))
+        }
+    }
+}
+
+fn bar(step: &Step, left: &str, width: &str) -> Markup {
+    let by = step.agent.as_ref().map(|agent| format!(" · {}", agent.name)).unwrap_or_default();
+    html! {
+        div.(tone(step)) title={ (step.phase) (by) ", " (outline::step_time(step)) }
+            style={ "left:" (left) ";width:" (width) }
+        {
+            span { (step.phase) span { (by) } }
         }
     }
 }
 
 fn table(record: &SessionRecord) -> Markup {
     html! {
-        div.scroll tabindex="0" {
-            table.steps {
+        table.steps {
+            tr {
+                th { "UTC" } th { "Task" } th { "Step" } th { "Agent" } th { "Result" }
+                th.number { "Time" } th.number { "Cost" }
+            }
+            @for step in &record.steps {
                 tr {
-                    th.number { "At" } th { "Task" } th { "Step" } th { "Agent" } th { "Result" }
-                    th.number { "Time" } th.number { "Cost" }
-                }
-                @for step in &record.steps {
-                    tr {
-                        td.number.quiet { (duration(step.started_at.duration_since(record.opened_at))) }
-                        td { code { (step.lane) } }
-                        td { (step.phase) }
-                        td { @if let Some(agent) = &step.agent { span title=(agent) { (agent.name) } } }
-                        td.result.(tone(step)) { (step.result.as_deref().unwrap_or_default()) }
-                        td.number { (outline::step_time(step)) }
-                        td.number { (step.usage.cost_usd.map(dollars).unwrap_or_default()) }
-                    }
+                    td.quiet title=(step.started_at) { (step.started_at.strftime("%T")) }
+                    td { code { (step.lane) } }
+                    td { (step.phase) }
+                    td title=[step.agent.as_ref()] { @if let Some(agent) = &step.agent { (agent.name) } }
+                    td.result.(tone(step)) { (step.result.as_deref().unwrap_or_default()) }
+                    td.number { (outline::step_time(step)) }
+                    td.number { (cost(&step.usage)) }
                 }
             }
         }
@@ -78,10 +87,6 @@ fn spans(steps: &[Step], now: Timestamp) -> Vec<(f64, f64)> {
         (start - idle, end.max(start) - idle)
     };
     steps.iter().map(span).collect()
-}
-
-fn caption(step: &Step) -> String {
-    step.agent.as_ref().map_or(step.phase.clone(), |it| format!("{} · {}", step.phase, it.name))
 }
 
 fn tone(step: &Step) -> Tone {

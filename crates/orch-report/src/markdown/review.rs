@@ -3,10 +3,11 @@
 use orch_core::{
     review::{FileRecord, Finding, Review},
     text::markdown_line,
+    words::list,
 };
 
 use super::{Document, brief, code};
-use crate::{outline::review as outline, words::list};
+use crate::outline::review as outline;
 
 /// The whole of `review`, verdict first.
 pub fn review(review: &Review) -> String {
@@ -17,7 +18,7 @@ pub fn review(review: &Review) -> String {
     facts.extend(outline::subject(review).map(|subject| ("Change", code(&subject))));
     page.facts(&facts);
 
-    page.list("What fell short", outline::shortfalls(review).into_iter().map(|(_, text)| text));
+    page.list("Caveats", outline::shortfalls(review).into_iter().map(|(_, text)| text));
     page.list("Concerns", &review.concerns);
     if review.open_findings().next().is_some() {
         page.heading(2, "Findings");

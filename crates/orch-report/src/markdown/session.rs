@@ -5,13 +5,11 @@ use orch_core::{
     gate::GateResult,
     session::{Round, SessionRecord},
     text::markdown_line,
+    words::{list, usage},
 };
 
 use super::{Document, brief, code};
-use crate::{
-    outline::{review::recommendation, session as outline},
-    words::{cost, list},
-};
+use crate::outline::{review::recommendation, session as outline};
 
 /// The whole of `record`, starting with where it stands and what to inspect.
 pub fn session(record: &SessionRecord) -> String {
@@ -19,6 +17,7 @@ pub fn session(record: &SessionRecord) -> String {
     page.heading(1, outline::headline(record).0);
     page.prose(&record.goal);
     let mut facts = outline::facts(record);
+    facts.push(("Commits", code(&outline::commits(record))));
     facts.extend(record.pull_request.as_ref().map(|pr| ("Pull request", pr.url.clone())));
     facts.push(("Isolation", record.isolation.clone()));
     facts.extend(outline::next_command(record).map(|command| ("Next", code(&command))));
@@ -40,7 +39,7 @@ pub fn session(record: &SessionRecord) -> String {
         timeline(&mut page, record);
         page.heading(2, "Cost");
         for (by, rows) in outline::spending(record) {
-            page.table([by, "Cost"], rows.iter().map(|(name, usage)| [code(name), cost(usage)]));
+            page.table([by, "Cost"], rows.iter().map(|(name, spent)| [code(name), usage(spent)]));
         }
     }
     page.finish()

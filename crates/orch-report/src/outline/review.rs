@@ -1,12 +1,14 @@
 //! What there is to say about a review.
 
-use orch_core::review::{
-    Coverage, Evidence, FileRecord, Finding, FindingState, Recommendation, Review, ReviewStatus,
-    Severity, Side,
+use orch_core::{
+    review::{
+        Coverage, Evidence, FileRecord, Finding, FindingState, Recommendation, Review,
+        ReviewStatus, Severity, Side,
+    },
+    words::{count, list, usage},
 };
 
 use super::{Fact, Label, Tone, known};
-use crate::words::{cost, count, list};
 
 pub(crate) fn verdict(review: &Review) -> Label {
     match (review.status, review.recommendation) {
@@ -49,7 +51,7 @@ pub(crate) fn facts(review: &Review) -> Vec<Fact> {
         ("Effort", review.effort.map(|effort| effort.to_string())),
         ("Read", Some(format!("{read} of {all}"))),
         ("Reviewed by", reviewers),
-        ("Cost", Some(cost(&review.usage))),
+        ("Cost", Some(usage(&review.usage))),
     ])
 }
 

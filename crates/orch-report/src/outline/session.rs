@@ -1,14 +1,17 @@
 //! What there is to say about a session.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use orch_core::{
     agent::Usage,
     forge::{CheckState, CiStatus},
     gate::{GateOutcome, GateResult},
     session::{Fulfilment, Round, SessionRecord, Status, Step, TaskStatus, WarningKind},
+    words::{duration, list, usage},
 };
 
 use super::{Fact, Label, Tone, known};
-use crate::words::{cost, duration, list, milliseconds};
 
 /// A finished session is good only if its result was tested.
 pub(crate) fn headline(record: &SessionRecord) -> Label {
@@ -40,11 +43,15 @@ pub(crate) fn facts(record: &SessionRecord) -> Vec<Fact> {
         ("Gates", Some(gates.to_owned())),
         ("Checks", record.checks.as_ref().map(|report| checks(report.status).0.to_owned())),
         ("Branch", record.branch.clone()),
-        ("Base", Some(record.base.short().to_owned())),
-        ("Head", record.head.as_ref().map(|head| head.short().to_owned())),
-        ("Time", Some(duration(record.updated_at.duration_since(record.opened_at)))),
-        ("Cost", Some(cost(&record.usage))),
+        ("Time", Some(between(record.opened_at, record.updated_at))),
+        ("Cost", Some(usage(&record.usage))),
     ])
+}
+
+/// The base, and the head once there is one.
+pub(crate) fn commits(record: &SessionRecord) -> String {
+    let base = record.base.short();
+    record.head.as_ref().map_or(format!("from {base}"), |head| format!("{base}..{}", head.short()))
 }
 
 /// The command that a person would type next.
@@ -124,12 +131,23 @@ pub(crate) fn spending(record: &SessionRecord) -> [(&'static str, Vec<(&str, &Us
 pub(crate) fn gate_note(gate: &GateResult) -> String {
     let ran = matches!(gate.outcome, GateOutcome::Passed | GateOutcome::Failed);
     let flaky = gate.flaky.then(|| "passed only on a retry".to_owned());
-    list([gate.reason.clone(), flaky, ran.then(|| milliseconds(gate.duration_ms))].iter().flatten())
+    list(
+        [
+            gate.reason.clone(),
+            flaky,
+            ran.then(|| duration(Duration::from_millis(gate.duration_ms))),
+        ]
+        .iter()
+        .flatten(),
+    )
 }
 
 pub(crate) fn step_time(step: &Step) -> String {
-    let span = step.finished_at.map(|end| end.duration_since(step.started_at));
-    span.map_or("unfinished".to_owned(), duration)
+    step.finished_at.map_or("unfinished".to_owned(), |end| between(step.started_at, end))
+}
+
+fn between(start: Timestamp, end: Timestamp) -> String {
+    duration(end.duration_since(start).try_into().unwrap_or_default())
 }
 
 pub(crate) fn task(status: TaskStatus) -> Tone {

@@ -4,6 +4,7 @@ mod agents;
 mod double;
 mod gates;
 mod gitea;
+mod reports;
 mod reviews;
 mod sandbox;
 mod user;

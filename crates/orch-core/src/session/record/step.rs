@@ -6,6 +6,7 @@ use crate::{
     review::{Recommendation, Review},
     session::{Edit, Errand, Fulfilment, JobId, JobRecord, Movement, Outcome, Session, Work},
     text::clip,
+    words::count,
 };
 
 impl Session {
@@ -104,8 +105,4 @@ fn describe_errand(work: &Work) -> String {
         Work::Errand(Errand::Reply { to, .. }) => format!("answered {}", to.author),
         _ => "said on the pull request that it needs a person".to_owned(),
     }
-}
-
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

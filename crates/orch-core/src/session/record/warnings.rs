@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Round, SessionRecord, TaskStatus, step::count};
+use super::{Round, SessionRecord, TaskStatus};
 use crate::{
     forge::CiStatus,
     gate::{GateKind, GateOutcome},
     review::{Recommendation, Severity},
     session::{Fulfilment, Outcome, Session, Warning, WarningKind as Kind},
+    words::count,
 };
 
 impl Session {
