@@ -1,8 +1,13 @@
 //! Giving back the disk space that a repository's workspaces take.
 
+use std::{fs, time::Duration};
+
 use orch_git::Cleaned;
 
 use crate::{Error, Orch, progress::Progress, workspace};
+
+/// How long the answers of an unfinished review are kept for another try.
+const PARTS_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Removes this repository's idle workspaces, having saved their unfinished work to refs and run the
 /// teardowns that they are owed.
@@ -16,5 +21,17 @@ pub async fn clean(orch: &Orch, progress: &Progress) -> Result<Cleaned, Error> {
     workspace::settle_all(orch, &progress.row("clean")).await?;
     let mut cleaned = pool.clean().await?;
     cleaned.rescued.extend(rescued);
+    remove_old_parts(orch, progress);
     Ok(cleaned)
+}
+
+fn remove_old_parts(orch: &Orch, progress: &Progress) {
+    for entry in fs::read_dir(orch.parts_folder()).into_iter().flatten().flatten() {
+        let changed = entry.metadata().and_then(|folder| folder.modified());
+        if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > PARTS_LIFETIME))
+            && let Err(error) = fs::remove_dir_all(entry.path())
+        {
+            progress.warn(format!("cannot remove {}: {error}", entry.path().display()));
+        }
+    }
 }

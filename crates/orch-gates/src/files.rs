@@ -49,8 +49,10 @@ const ASIDE: &[&str] = &[
     "example",
     "examples",
     "fuzz",
+    "playground",
     "samples",
     "template",
+    "template-*",
     "templates",
     "test",
     "tests",
@@ -145,10 +147,9 @@ pub(crate) fn matches(patterns: &[&str], path: &str) -> bool {
     })
 }
 
-/// Whether a folder on the way to `path` has one of `names`, in any letter case.
-pub(crate) fn in_folder(names: &[&str], path: &str) -> bool {
-    let mut folders = split(path).0.split('/');
-    folders.any(|folder| names.iter().any(|name| name.eq_ignore_ascii_case(folder)))
+/// Whether a folder on the way to `path` fits one of `patterns`, in any letter case.
+pub(crate) fn in_folder(patterns: &[&str], path: &str) -> bool {
+    split(path).0.to_ascii_lowercase().split('/').any(|folder| matches(patterns, folder))
 }
 
 /// Where a tree's `path` is in a checkout.

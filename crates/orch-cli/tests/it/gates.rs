@@ -155,3 +155,13 @@ fn cleaning_spares_what_is_in_use_or_is_not_ours_and_tears_down_after_a_kill() {
     assert_eq!(teardowns(), 1);
     assert_eq!(others(), before);
 }
+
+#[test]
+fn cleaning_drops_the_answers_of_reviews_that_were_given_up_long_ago() {
+    let world = world();
+    let (old, recent) = (world.scratch("state/parts/old"), world.scratch("state/parts/recent"));
+    fs::File::open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+
+    world.orch(["clean"]).env("ORCH_HOME", world.scratch("state")).exits(0);
+    assert_eq!((old.exists(), recent.exists()), (false, true));
+}

@@ -106,7 +106,11 @@ impl Orch {
 
     /// Where the answers of an unfinished review wait for the next try. A full review has its own.
     pub(super) fn kept_parts(&self, key: &str) -> PathBuf {
-        self.home().join("parts").join(Digest::of([key]).as_str())
+        self.parts_folder().join(Digest::of([key]).as_str())
+    }
+
+    pub(crate) fn parts_folder(&self) -> PathBuf {
+        self.home().join("parts")
     }
 
     async fn change(&self, subject: &Subject, commits: &[Commit]) -> Result<Change, Error> {

@@ -38,7 +38,9 @@ pub(super) fn cargo(files: &Files, manifest: &str) -> Option<Build> {
 }
 
 pub(super) fn go(files: &Files, manifest: &str) -> Option<Build> {
-    let has_code = files.under(split(manifest).0).any(|path| path.ends_with(".go"));
+    // A module that only pins tools has no package to build.
+    let is_code = |path: &str| path.ends_with(".go") && split(path).1 != "tools.go";
+    let has_code = files.under(split(manifest).0).any(is_code);
     // `-exec=true` builds each test binary, and runs `true` in its place.
     let command = "go build -o /dev/null ./... && go test -vet=off -exec=true ./...";
     has_code.then(|| ("go", command.into()))

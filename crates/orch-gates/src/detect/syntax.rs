@@ -66,7 +66,8 @@ pub(super) const JAVASCRIPT: Parser = Parser::Program {
 
 pub(super) const SHELL: Parser = each("bash", "xargs -0 -n 1 bash -O extglob -n");
 pub(super) const RUBY: Parser = each("ruby", "xargs -0 -n 1 ruby -c >/dev/null");
-pub(super) const PHP: Parser = each("php", "xargs -0 -n 1 php -l");
+pub(super) const PHP: Parser =
+    each("php", r#"xargs -0 -n 1 sh -c 'said=$(php -l "$0" 2>&1) || ! echo "$said"'"#);
 
 pub(super) const JSON: Parser = Parser::BuiltIn {
     parse: |text| serde_json::from_str::<IgnoredAny>(text).map(drop).map_err(|e| e.to_string()),
@@ -113,5 +114,5 @@ const fn each(program: &'static str, command: &'static str) -> Parser {
 }
 
 fn is_template(path: &str) -> bool {
-    in_folder(&["template", "templates"], path)
+    in_folder(&["template", "template-*", "templates"], path)
 }

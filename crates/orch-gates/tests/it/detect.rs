@@ -64,6 +64,7 @@ fn a_subproject_has_its_own_gate_unless_another_builds_it() {
 #[test]
 fn fixtures_templates_and_dialects_are_not_checked() {
     check(&["testdata/bad.json", "vendor/x/go.mod", "vendor/x/x.go", "examples/x/pom.xml"], "");
+    check(&["template-vue/tsconfig.json", "Playground/pom.xml", "t/go.mod", "t/tools.go"], "");
     check(&["chart/templates/pod.yaml", "{{name}}/setup.py", ".vscode/settings.json"], "");
     check(&[r#"package.json={"dependencies": {"react": "1"}}"#, "src/app.js"], "json");
 }
