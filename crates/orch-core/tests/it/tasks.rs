@@ -129,6 +129,13 @@ fn an_author_that_never_changes_anything_is_stopped() {
 }
 
 #[test]
+fn a_task_whose_edits_cancel_out_is_not_approved() {
+    let mut sim = Sim::new(Setup::new(["a"]));
+    sim.twist("a review", [WARNS, Twist::Undone, Twist::Undone]);
+    assert_eq!((sim.run(), sim.causes()), (Status::Failed, vec![Cause::Review]));
+}
+
+#[test]
 fn a_review_that_is_partial_or_not_independent_or_of_another_commit_does_not_count() {
     for twist in [Twist::Unread, Twist::Impostor, Twist::Astray] {
         let mut sim = Sim::new(Setup::new(["a"]));

@@ -41,6 +41,8 @@ pub(crate) enum Twist {
     Unread,
     /// The reviewer has a finding.
     Finds(Severity),
+    /// The reviewer is shown no change, and a warning is still open.
+    Undone,
     /// The auditor gives this answer.
     Answers(Fulfilment),
     /// A gate fails for no reason, or the triage says that a check did.
@@ -164,6 +166,10 @@ impl Sim {
         };
         match (twist, review.files.first_mut()) {
             (Some(Twist::Unread), Some(file)) => file.coverage = Coverage::Failed,
+            (Some(Twist::Undone), _) => {
+                review.files.clear();
+                review.findings.push(Finding::new("gone.rs", Severity::Warning, "It is slow."));
+            }
             (Some(Twist::Finds(severity)), Some(file)) => {
                 review.findings.push(Finding::new(&file.path, severity, "It is off by one."));
             }
