@@ -55,7 +55,7 @@ fn an_invalid_plan_goes_back_with_the_error() {
 fn what_cannot_work_is_refused_before_any_call() {
     let world = crew(WRITE);
     let refusal = |args: &[&str]| world.orch(args).exits(2).stderr;
-    assert_has(&refusal(&["run", " "]), "goal");
+    assert_has(&refusal(&["run", " "]), "empty");
     assert_has(&refusal(&["run", "Go", "--base", "nowhere"]), "nowhere");
     assert_has(&refusal(&["run", "Go", "--audit", "missing.md"]), "missing.md");
     assert_has(&refusal(&["run", "Go", "--push"]), "no remote");

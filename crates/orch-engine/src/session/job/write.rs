@@ -6,7 +6,7 @@
 use std::{fs, sync::PoisonError};
 
 use orch_core::{
-    agent::{Role, Usage},
+    agent::{AgentFailure, FailureKind, Role, Usage},
     id::{CommitId, Revision, TreeId},
     session::{Brief, Edit, Outcome, Report, Turn, Warning, WarningKind, Written},
     text::clip,
@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     Context, Stop, failed,
     prompt::{self, Situation},
-    unusable,
 };
 use crate::{progress::Phase, workspace::Workspace};
 
@@ -120,7 +119,8 @@ impl Context<'_> {
             Ok(tree) => self.conclude(turn, start, &tree, receipt).await,
             Err(error) if is_the_agents_doing(&error) => {
                 fs::remove_file(self.file("receipt"))?;
-                Err(unusable(&error.to_string(), receipt.usage).into())
+                let failure = AgentFailure::new(FailureKind::Crashed, error.to_string());
+                Err(AgentFailure { usage: receipt.usage, ..failure }.into())
             }
             Err(error) => Err(error.into()),
         }
