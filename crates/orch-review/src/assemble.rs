@@ -242,6 +242,8 @@ impl<'a> Tally<'a> {
             match entry.finding.state {
                 FindingState::Dismissed => {}
                 _ if entry.is_raised => unite(&mut entry.finding, new),
+                // Only a ruling takes a block away, not a milder wording.
+                _ if entry.finding.blocks() && !new.blocks() && entry.resolved_by.is_empty() => {}
                 _ => renew(&mut entry.finding, new),
             }
             entry.is_raised = true;

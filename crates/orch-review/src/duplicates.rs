@@ -46,14 +46,9 @@ pub(crate) fn unite(known: &mut Finding, mut new: Finding) {
 /// Brings `earlier` up to date with `new`, which raises it again. It keeps its id.
 pub(crate) fn renew(earlier: &mut Finding, new: Finding) {
     let old = std::mem::replace(earlier, new);
-    let is_same_code = old.quote == earlier.quote && old.line.is_some();
     if old.evidence == Evidence::Reproduced {
         (earlier.repro, earlier.evidence) = (old.repro, old.evidence);
         earlier.evidence_note = old.evidence_note;
-    }
-    // Only a ruling takes the block away, not a milder wording.
-    if old.evidence != Evidence::Refuted && is_same_code {
-        earlier.severity = earlier.severity.max(old.severity);
     }
     earlier.id = old.id;
     credit(earlier, old.raised_by);
@@ -65,7 +60,7 @@ fn credit(finding: &mut Finding, names: Vec<String>) {
     finding.raised_by.dedup();
 }
 
-/// The share of the shorter finding's words that the other has too.
+/// The share of the shorter finding's words that the other has too. A word or two prove nothing.
 fn shared_words(a: &Finding, b: &Finding) -> f32 {
     let words = |finding: &Finding| -> HashSet<String> {
         let text = format!("{} {}", finding.title, finding.message).to_lowercase();
@@ -77,5 +72,5 @@ fn shared_words(a: &Finding, b: &Finding) -> f32 {
         return 1.0;
     }
     let (a, b) = (words(a), words(b));
-    a.intersection(&b).count() as f32 / a.len().min(b.len()).max(1) as f32
+    a.intersection(&b).count() as f32 / a.len().min(b.len()).max(4) as f32
 }

@@ -168,3 +168,22 @@ async fn a_posted_memory_is_enough_to_go_on_from() {
     let review = Script::approving().review(two_files("bad()", "fine()").after(earlier)).await;
     assert_eq!((review.usage.calls, review.recommendation), (0, Some(RequestChanges)));
 }
+
+#[tokio::test]
+async fn a_milder_finding_does_not_take_the_place_of_a_critical_one() {
+    let worded =
+        |severity, quote, text| with(claim("a.py", severity, quote), json!({"message": text}));
+    let words = "It drops what the caller saved";
+    let earlier = Script::saying(report(3, [worded("critical", "bad()", words)]));
+    let earlier = earlier.review(two_files("bad()", "b")).await;
+    let change = || two_files("other()", "b").after(earlier.clone());
+
+    for (text, findings) in [("Say what.", 2), (words, 1)] {
+        let agent = Script::saying(report(9, [worded("info", "other()", text)]));
+        let review = agent.review(change()).await;
+        assert_eq!((review.findings.len(), review.findings[0].message.as_str()), (findings, words));
+        assert!(!review.passes());
+    }
+    let ruling = with(resolving(&earlier), json!({"findings": [worded("info", "other()", words)]}));
+    assert!(Script::saying(ruling).review(change()).await.passes());
+}
