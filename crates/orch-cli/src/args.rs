@@ -6,6 +6,8 @@ use clap::{Args, Parser, ValueEnum};
 
 use crate::commands::Command;
 
+const FIRST_STEPS: &str = "Start with `orch doctor`, then `orch review` or `orch run \"a goal\"`. `orch demo` needs no agent.";
+
 const EXIT_CODES: &str = "\
 Exit codes:
   0    Done: approved or commented, delivered, or nothing to review
@@ -17,7 +19,8 @@ Exit codes:
 
 /// Reviews changes, and takes code that agents write to a pull request that you can trust
 #[derive(Debug, Parser)]
-#[command(name = "orch", version, max_term_width = 100, after_long_help = EXIT_CODES)]
+#[command(name = "orch", version, max_term_width = 100, after_help = FIRST_STEPS)]
+#[command(after_long_help = format!("{EXIT_CODES}\n\n{FIRST_STEPS}"))]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -43,6 +44,11 @@ impl Context {
         Ok(Orch::open(self.setup()?).await?)
     }
 
+    /// Like [`Context::open`], for a command that only reads records.
+    pub(crate) async fn open_to_look(&self) -> Result<Orch> {
+        Ok(Orch::open_to_look(self.setup()?).await?)
+    }
+
     /// What [`Context::open`] opens the engine with.
     pub(crate) fn setup(&self) -> Result<Setup> {
         let user_file = user_settings();
@@ -82,7 +88,10 @@ impl Context {
     pub(crate) fn cancellation(&self) -> CancellationToken {
         let listen = || {
             let token = CancellationToken::new();
-            for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            // `nohup` takes the terminal away, and listening would undo its other half.
+            let hangup = io::stderr().is_terminal().then(SignalKind::hangup);
+            for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup)
+            {
                 let (Ok(mut signals), token) = (signal(kind), token.clone()) else { continue };
                 tokio::spawn(async move {
                     while signals.recv().await.is_some() && !token.is_cancelled() {
@@ -127,6 +136,19 @@ impl Context {
     /// In a background process that has not yet said how it started, lets the first one go.
     pub(crate) fn hand_back(&self, word: &Word) {
         self.handoff.say(word).ok();
+    }
+
+    /// Reports `failure`. A script that reads JSON gets some whenever it might have got a record.
+    pub(crate) fn fail(&self, failure: &Failure) -> Exit {
+        let is_awaited = matches!(failure.exit, Exit::No | Exit::Waiting | Exit::Unknown);
+        if self.global.format == Format::Json
+            && is_awaited
+            && !ui::has_answered()
+            && !self.is_detached()
+        {
+            self.answer(&failure.to_json(), |_| {}).ok();
+        }
+        failure.report()
     }
 
     /// Prints the answer: `json` as it is, or the page that `text` writes.

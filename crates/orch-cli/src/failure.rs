@@ -64,6 +64,12 @@ impl Failure {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    /// What stands in for an answer in JSON.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let error = serde_json::json!({ "message": self.message, "help": self.help });
+        serde_json::json!({ "schema": 1, "status": "failed", "error": error })
+    }
+
     /// Prints it on stderr, whether or not `--quiet` is given.
     pub(crate) fn report(&self) -> Exit {
         let title = Level::ERROR.secondary_title(terminal(&self.message));
@@ -74,7 +80,7 @@ impl Failure {
         }
         let help = self.help.iter().map(|help| Level::HELP.secondary_title(terminal(help)));
         for group in iter::once(group).chain(help.map(Group::with_title)) {
-            ui::tell(Renderer::styled().term_width(ui::width()).render(&[group]));
+            ui::tell(Renderer::styled().render(&[group]));
         }
         self.exit
     }

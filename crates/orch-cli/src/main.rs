@@ -44,7 +44,7 @@ fn main() -> ExitCode {
             runtime.shutdown_background();
             ending
         });
-    let exit = ending.unwrap_or_else(|failure| failure.report());
+    let exit = ending.unwrap_or_else(|failure| context.fail(&failure));
     context.hand_back(&Word::Ended(exit));
     exit.into()
 }

@@ -162,7 +162,7 @@ async fn decide(context: &Context, orch: &Orch, record: &SessionRecord) -> Optio
 
 /// A line from the terminal, or `None` after Ctrl-C or Ctrl-D.
 async fn ask(context: &Context, question: &str) -> Option<String> {
-    anstream::eprint!("{question}");
+    ui::prompt(question);
     let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
     let line = context.cancellation().run_until_cancelled(line).await?.ok()??;
     Some(line.trim().to_owned())

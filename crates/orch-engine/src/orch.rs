@@ -85,11 +85,18 @@ struct Parts {
 
 impl Orch {
     /// Opens the store, and finds the repository.
-    pub async fn open(mut setup: Setup) -> Result<Self, Error> {
+    pub async fn open(setup: Setup) -> Result<Self, Error> {
         let store = Store::open(&setup.home)?;
-        // Children start in other folders, and the sandbox needs real paths.
-        setup.home = setup.home.canonicalize().unwrap_or(setup.home);
         Self::with_store(setup, store).await
+    }
+
+    /// Like [`Orch::open`], for reading records: it is quicker, and does not check that git works.
+    pub async fn open_to_look(setup: Setup) -> Result<Self, Error> {
+        let store = Store::open(&setup.home)?;
+        match Repo::locate(&setup.dir, setup.launcher.clone().plain()) {
+            Some(repo) => Ok(Self::assemble(setup, store, Some(repo))),
+            None => Self::with_store(setup, store).await,
+        }
     }
 
     /// The same engine, in the checkout where `record` was started.
@@ -114,13 +121,19 @@ impl Orch {
             Err(orch_git::Error::NotARepository(_)) => None,
             Err(error) => return Err(error.into()),
         };
-        Ok(Self(Arc::new(Parts {
+        Ok(Self::assemble(setup, store, repo))
+    }
+
+    fn assemble(mut setup: Setup, store: Store, repo: Option<Repo>) -> Self {
+        // Children start in other folders, and the sandbox needs real paths.
+        setup.home = setup.home.canonicalize().unwrap_or(setup.home);
+        Self(Arc::new(Parts {
             setup,
             store,
             repo,
             roster: OnceLock::new(),
             sandbox: OnceCell::new(),
-        })))
+        }))
     }
 
     /// What this engine was opened with.

@@ -63,6 +63,17 @@ impl Repo {
         }
     }
 
+    /// Like [`Repo::discover_with`], but it starts no process, and so does not check git's version.
+    ///
+    /// It is for callers that only need to know where they are. After `None`, ask git.
+    pub fn locate(dir: &Path, launcher: Launcher) -> Option<Self> {
+        let found = git2::Repository::discover(dir).ok()?;
+        let real = |path: &Path| path.canonicalize().ok();
+        let (git_dir, common_dir) = (real(found.path())?, real(found.commondir())?);
+        let root = Some(real(found.workdir()?)?);
+        Some(Self::new(Layout { root, git_dir, common_dir }, launcher))
+    }
+
     /// A bare repository under `folder` to fetch `url` into, for when the user has no clone.
     ///
     /// It starts empty and is kept, so that a later [`Repo::fetch`] brings only what is new.

@@ -36,7 +36,7 @@ struct Listing<'a> {
 
 impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
-        let orch = context.open().await?;
+        let orch = context.open_to_look().await?;
         let limit = self.limit.or((context.global.format == Format::Text).then_some(SCREENFUL));
         let mut items = orch.store().list(Filter {
             repo: (!self.all).then(|| orch.repo_key()),

@@ -21,7 +21,7 @@ use crate::{
     failure::{Failure, Result},
     ui::{
         self,
-        style::{self, FAINT, STRONG, UNSURE, paint},
+        style::{self, FAINT, LITERAL, STRONG, UNSURE, paint},
         words,
     },
 };
@@ -40,7 +40,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
-        let orch = context.open().await?;
+        let orch = context.open_to_look().await?;
         let record = orch.record(self.id.as_deref(), None)?;
         let mut journal = orch.store().follow(&record.id)?;
         if !self.follow {
@@ -64,6 +64,10 @@ impl Args {
                 let mut session = None;
                 narrate(journal, |entry| session_line(&mut session, entry.into())).await?;
             }
+        }
+        if self.follow && !context.global.quiet {
+            let show = paint(LITERAL, format!("orch show {}", record.id));
+            ui::tell(format!("it is no longer running; see the result with {show}"));
         }
         Ok(Exit::Done)
     }

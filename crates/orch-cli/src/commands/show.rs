@@ -42,7 +42,7 @@ enum Record {
 
 impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
-        let orch = context.open().await?;
+        let orch = context.open_to_look().await?;
         let summary = orch.record(self.id.as_deref(), None)?;
         match load(&orch, &summary)? {
             Record::Review(it) if self.open => {
@@ -85,9 +85,9 @@ pub(crate) fn session(context: &Context, session: &SessionRecord) -> Result<()> 
 pub(crate) async fn detached(context: &Context, input: &[u8]) -> Result {
     let id = match detach::launch(input).await? {
         Word::Started(id) => id,
-        Word::Ended(exit) => return Ok(exit),
+        Word::Ended(exit) => return Err(Failure::new(exit, "nothing was started")),
     };
-    let orch = context.open().await?;
+    let orch = context.open_to_look().await?;
     let record = load(&orch, &orch.store().summary(&id)?)?;
     context.answer(&record, |page| _ = page.line(&id))?;
     if !context.global.quiet {

@@ -12,7 +12,8 @@ pub(super) fn plan(page: &mut Page, plan: &Plan) {
     page.heading(&format!("Plan: {}", count(plan.tasks.len(), "task")));
     for task in &plan.tasks {
         let title = paint(STRONG, terminal_line(task.title.as_deref().unwrap_or_default()));
-        page.gap().wrapped(&format!("  {} ", paint(LITERAL, &task.id)), &title);
+        let colon = if title.is_empty() { "" } else { ": " };
+        page.gap().wrapped(&format!("  {}{colon}", paint(LITERAL, &task.id)), &title);
         page.prose("    ", &task.prompt);
         let facts = [
             ("paths", task.paths.join(", ")),

@@ -209,11 +209,12 @@ fn next(session: &SessionRecord) -> Vec<(String, &'static str)> {
         }
         Status::Done => {
             steps.extend(look);
-            let tasks = session.tasks.iter().filter(|task| task.status == TaskStatus::Approved);
-            let branch = session.branch.iter().chain(tasks.flat_map(|task| &task.branch)).next();
-            steps.extend(
-                branch.map(|name| (format!("git merge {}", terminal_line(name)), "take the work")),
-            );
+            steps.push(match &session.branch {
+                Some(branch) => (format!("git merge {}", terminal_line(branch)), "take the work"),
+                None => {
+                    (format!("git branch --list 'orch/{}/*'", session.id), "see each task's branch")
+                }
+            });
         }
         Status::InReview => {
             steps.extend(look);

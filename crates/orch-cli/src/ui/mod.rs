@@ -11,6 +11,7 @@ use std::{
     fmt::Display,
     io::{self, ErrorKind, Write},
     ops::ControlFlow,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use console::Term;
@@ -21,11 +22,17 @@ use crate::failure::{Failure, Result};
 /// Prose is hard to read in longer lines, however wide the window is.
 const MAX_WIDTH: usize = 100;
 
-/// The width to wrap an answer at.
-pub(crate) fn width() -> usize {
-    Term::stdout()
-        .size_checked()
-        .map_or(MAX_WIDTH, |(_, columns)| usize::from(columns).min(MAX_WIDTH))
+/// Whether anything has been written to stdout.
+static HAS_ANSWERED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn has_answered() -> bool {
+    HAS_ANSWERED.load(Ordering::Relaxed)
+}
+
+/// The width to wrap an answer at. For a pipe there is none, so that `grep` finds whole sentences.
+fn width() -> usize {
+    let size = Term::stdout().size_checked();
+    size.map_or(usize::MAX, |(_, columns)| usize::from(columns).min(MAX_WIDTH))
 }
 
 /// Prints styled text on stdout. `Break` means that nobody reads it any more, as after `| head`.
@@ -54,10 +61,16 @@ pub(crate) fn print_json(json: &str) -> Result<ControlFlow<()>> {
 
 /// Prints a line on stderr. If that fails, there is nowhere left to say so.
 pub(crate) fn tell(line: impl Display) {
-    anstream::stderr().write_all(format!("{line}\n").as_bytes()).ok();
+    prompt(&format!("{line}\n"));
+}
+
+/// Like [`tell`], leaving the cursor on the line.
+pub(crate) fn prompt(text: &str) {
+    anstream::stderr().write_all(text.as_bytes()).ok();
 }
 
 fn write_to(mut stream: impl Write, bytes: &[u8]) -> Result<ControlFlow<()>> {
+    HAS_ANSWERED.store(true, Ordering::Relaxed);
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Ok(()) => Ok(ControlFlow::Continue(())),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),

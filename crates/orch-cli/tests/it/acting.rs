@@ -64,13 +64,7 @@ fn of_two_overlapping_suggestions_one_is_written() {
     ]));
     world.repo.write("f", "a\nb\nc\n");
     world.orch(["review"]).exits(1);
-    assert_eq!(
-        each(&world.orch(["apply", "--all"]).json(1)["findings"], "state")
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    assert_eq!(world.orch(["apply", "--all"]).json(1)["refused"].as_array().unwrap().len(), 1);
     assert_eq!(world.repo.read("f"), "first\nc\n");
 }
 

@@ -92,3 +92,14 @@ fn a_closed_pipe_changes_no_exit_code_and_quiet_prints_no_progress() {
     review.close_stdout();
     assert_eq!(review.exits(1).stderr, "");
 }
+
+#[test]
+fn under_nohup_a_hangup_changes_nothing() {
+    let world = reviewed_by(&approval());
+    let wait = r#"touch "$SHARED/up"; until test -e "$SHARED/go"; do sleep 0.05; done"#;
+    world.rescript("critic", &format!("{wait}\n{}", say(&approval()))).repo.write("a.txt", "two\n");
+    let script = r#"trap '' HUP; "$0" review & until test -e ../shared/up; do sleep 0.05; done
+        kill -s HUP $!; touch ../shared/go; wait $!"#;
+    let output = world.command("sh").args(["-c", script, crate::ORCH]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}

@@ -22,6 +22,10 @@ fn a_listing_is_of_one_repository_and_an_id_works_anywhere() {
     assert_eq!(listed(&["list"]), json!([ids[1], ids[0]]));
     assert_eq!(listed(&["list", "-n", "1"]), json!([ids[1]]));
 
+    world.repo.git(["worktree", "add", "--detach", "../linked"]);
+    world.repo.write("../linked/sub/x", "");
+    assert_eq!(listed(&["-C", "../linked/sub", "list"]), json!([ids[1], ids[0]]));
+
     world.repo.clone_as("clone", &[]);
     assert_eq!(listed(&["-C", "../clone", "list"]), json!([]));
     assert_eq!(listed(&["-C", "../clone", "list", "--all"]), json!([ids[1], ids[0]]));

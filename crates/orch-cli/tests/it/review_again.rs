@@ -85,3 +85,19 @@ fn one_failed_part_is_no_approval_and_only_it_is_asked_again() {
     assert_eq!(world.orch(["review"]).json(0)["recommendation"], "approve");
     assert_eq!(world.prompts("critic").len(), calls + 1);
 }
+
+#[test]
+fn a_dismissal_also_holds_on_a_detached_head_and_for_a_patch() {
+    let world = reviewed_by(&objection([fault("a.txt", "odd", json!({}))]));
+    world.repo.git(["switch", "--detach"]);
+    let patch = world.repo.write("a.txt", "odd\n").git(["diff"]);
+    for (at, args) in [&["review"][..], &["review", "--diff", "-"]].into_iter().enumerate() {
+        let review = || world.orch(args).stdin(patch.clone());
+        let finding = review().json(1)["findings"][0]["id"].clone();
+        world
+            .orch(["dismiss", "--finding", finding.as_str().unwrap(), "--reason", "meant"])
+            .exits(0);
+        world.repo.write(format!("more{at}"), "work\n");
+        assert_eq!(each(&review().json(0)["findings"], "state"), json!(["dismissed"]));
+    }
+}

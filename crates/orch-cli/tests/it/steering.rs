@@ -65,6 +65,9 @@ fn a_detached_session_can_be_followed_shown_and_diffed() {
     let refusal = world.orch(["run", "A goal", "--test", "no-such-tool", "--detach"]).exits(4);
     assert!(refusal.stderr.contains("--gate-policy advisory"), "{}", refusal.stderr);
 
+    let failure = world.orch(["run", "A goal", "--test", "no-such-tool"]).json(4);
+    assert!(failure["error"]["message"].as_str().unwrap().contains("no-such-tool"), "{failure}");
+
     let started = world.orch(["run", "A goal", "--yes", "--test", "true", "--detach"]).json(0);
     let id = started["id"].as_str().unwrap();
     let log = world.orch(["log", id, "--follow"]).exits(0).stdout;

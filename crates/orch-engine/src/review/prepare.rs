@@ -88,7 +88,8 @@ impl Orch {
             patches.push(Patch { pr: link.pr.clone(), diff: linked.diff().clone() });
             change = change.link(linked);
         }
-        let key = subject.key.clone().unwrap_or_else(|| self.key_by_content(&patches));
+        let key =
+            subject.key.clone().unwrap_or_else(|| self.unnamed_key(&subject.source, &patches));
         change = change.after(self.last_result(&key)?.or_else(|| subject.earlier.clone()));
         // Work that has no name has no history, but a dismissal holds wherever its code is the same.
         if options.full || subject.key.is_none() {
@@ -104,7 +105,7 @@ impl Orch {
         Ok(Prepared { reviewer, change, draft, patches, key })
     }
 
-    /// Where the answers of an unfinished review wait for the next try. A full review has its own.
+    /// Where the answers of an unfinished review wait for the next try.
     pub(super) fn kept_parts(&self, key: &str) -> PathBuf {
         self.parts_folder().join(Digest::of([key]).as_str())
     }
@@ -149,7 +150,11 @@ impl Orch {
         Ok(self.settings().policy(review_layer(repo, checkout, base, head).await?.as_ref()))
     }
 
-    fn key_by_content(&self, patches: &[Patch]) -> String {
+    /// Commits that are on no branch are known by their base, and a patch by its content.
+    fn unnamed_key(&self, source: &Source, patches: &[Patch]) -> String {
+        if let Source::Commits(at) = source {
+            return format!("{}:{}..", at.repo.key(), at.base);
+        }
         let files = patches.iter().flat_map(|patch| &patch.diff.files);
         let repo = self.repo().map(Repo::key).unwrap_or_default();
         format!("{repo}:{}", Digest::of(files.map(|file| &file.patch)))

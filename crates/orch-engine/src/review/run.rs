@@ -98,7 +98,7 @@ impl Orch {
         })?;
         journaled?;
         if status == ReviewStatus::Completed {
-            // What stays behind is only never asked for again.
+            // If this fails, the answers only take up room.
             fs::remove_dir_all(kept).ok();
         }
         Ok(review)
