@@ -7,6 +7,7 @@ mod gitea;
 mod reports;
 mod reviews;
 mod sandbox;
+mod sessions;
 mod user;
 
 use std::{env, path::PathBuf};
