@@ -22,6 +22,7 @@ pub mod clean;
 mod credits;
 pub mod doctor;
 mod error;
+pub mod eval;
 pub mod forge;
 pub mod gates;
 pub mod init;

@@ -37,6 +37,8 @@ pub struct Setup {
     pub user_home: Option<PathBuf>,
     /// More files and folders that the sandbox protects, such as those that `settings` came from.
     pub protected: Vec<PathBuf>,
+    /// Files and folders that the sandbox makes look empty.
+    pub hidden: Vec<PathBuf>,
     /// Agents made in code. If there are any, `PATH` is not searched for others.
     pub agents: Vec<Arc<dyn AgentAdapter>>,
     /// A command line that serves the reviewer's tools. With none, reviewers get no tools.
@@ -53,6 +55,7 @@ impl Setup {
             launcher: Launcher::default(),
             user_home: None,
             protected: Vec::new(),
+            hidden: Vec::new(),
             agents: Vec::new(),
             tool_server: None,
         }
@@ -249,7 +252,7 @@ impl Orch {
     }
 
     fn with_rules(&self, mut sandbox: Sandbox) -> Sandbox {
-        let Setup { user_home, protected, .. } = self.setup();
+        let Setup { user_home, protected, hidden, .. } = self.setup();
         if let Some(repo) = &self.0.repo {
             // In a repository of dotfiles, the checkout is also where agents keep their logins.
             let root =
@@ -260,6 +263,7 @@ impl Orch {
         if let Some(home) = user_home {
             sandbox = sandbox.protect_home(home);
         }
+        sandbox = hidden.iter().fold(sandbox, Sandbox::hide);
         // A lease makes the exception for its own workspace.
         protected.iter().fold(sandbox, Sandbox::read_only).read_only(self.home())
     }

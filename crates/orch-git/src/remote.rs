@@ -1,6 +1,7 @@
 //! Fetching and pushing, with the user's own remotes, credentials and SSH settings.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
@@ -195,6 +196,26 @@ impl Repo {
             }
             None => output.error(),
         })
+    }
+
+    /// A new repository under `folder` with the commits from `base` to `head`, and none after them.
+    pub async fn excerpt(&self, folder: &Path, base: &CommitId, head: &CommitId) -> Result<Self> {
+        let excerpt = Self::cache(folder, "excerpt", self.launcher.clone()).await?;
+        let depth = self.commits(base, head).await?.len() + 1;
+        let fetch = excerpt.git("fetch").supervised().config("protocol.version", "2");
+        fetch
+            .args([
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                &format!("--depth={depth}"),
+                "--",
+            ])
+            .args([self.common_dir()])
+            .args([format!("{base}:refs/orch/base"), format!("{head}:refs/orch/head")])
+            .run()
+            .await?;
+        Ok(excerpt)
     }
 
     async fn fetch_refspecs(&self, remote: &Remote, refspecs: &[String]) -> Result<()> {

@@ -74,6 +74,6 @@ pub use self::{
     prompt::data,
     report::MAX_FINDINGS,
     reviewer::{Reviewer, Settings},
-    rules::MAX_RULE_BYTES,
+    rules::{MAX_RULE_BYTES, OWN_SKILL, SKILL},
     sheet::MAX_LINE_BYTES,
 };

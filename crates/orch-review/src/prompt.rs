@@ -13,7 +13,7 @@ use crate::{
     Change, Reviewer,
     parts::{Part, Slice, folder_and_name},
     plan::Plan,
-    rules::{Convention, Rules},
+    rules::{Convention, Rules, SKILL},
     sheet::{Sheet, count},
 };
 
@@ -69,8 +69,8 @@ pub(crate) struct Question {
 
 impl Prompts {
     pub(crate) fn new(reviewer: &Reviewer, change: &Change, rules: Vec<Rules>) -> Self {
-        let skill = rules[0].own_skill.as_deref().unwrap_or(include_str!("prompts/skill.md"));
-        let mut shared = paragraph(skill);
+        let skill = reviewer.own_skill.as_deref().or(rules[0].own_skill.as_deref());
+        let mut shared = paragraph(skill.unwrap_or(SKILL));
         shared.extend(rules[0].skills.iter().chain(&reviewer.skills).map(|text| paragraph(text)));
         shared += &paragraph(include_str!("prompts/answer.md"));
         if reviewer.reproduces {

@@ -21,6 +21,7 @@ pub struct Reviewer {
     pub(crate) verifiers: Option<Vec<Agent>>,
     pub(crate) reproduces: bool,
     pub(crate) settings: Settings,
+    pub(crate) own_skill: Option<String>,
     pub(crate) skills: Vec<String>,
     pub(crate) tools: Option<tools::Offer>,
     pub(crate) launcher: Launcher,
@@ -78,6 +79,7 @@ impl Reviewer {
             verifiers: None,
             reproduces: false,
             settings: Settings::default(),
+            own_skill: None,
             skills: Vec::new(),
             tools: None,
             launcher: Launcher::default().isolated(),
@@ -143,6 +145,11 @@ impl Reviewer {
     /// Works under `settings`.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    /// Reviews by this Markdown, in place of the built-in skill and the project's own.
+    pub fn own_skill(self, text: impl Into<String>) -> Self {
+        Self { own_skill: Some(text.into()), ..self }
     }
 
     /// Adds this Markdown to the review skill.

@@ -13,7 +13,11 @@ use crate::{Change, ReviewError};
 /// The most of one skill or convention file that is sent. A longer one gets a warning.
 pub const MAX_RULE_BYTES: usize = 24_000;
 
-const OWN_SKILL: &str = ".orch/skills/review.md";
+/// The built-in review skill, in Markdown.
+pub const SKILL: &str = include_str!("prompts/skill.md");
+
+/// The file with which a project replaces the built-in [`SKILL`].
+pub const OWN_SKILL: &str = ".orch/skills/review.md";
 const CONVENTIONS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "CONTRIBUTING.md"];
 
 #[derive(Default)]

@@ -10,6 +10,7 @@ mod demo;
 mod diff;
 mod dismiss;
 mod doctor;
+mod eval;
 mod gates;
 mod init;
 mod issue;
@@ -48,6 +49,7 @@ pub(crate) enum Command {
     Watch(watch::Args),
     Merge(merge::Args),
     Gates(gates::Args),
+    Eval(eval::Args),
     List(list::Args),
     Show(show::Args),
     Log(log::Args),
@@ -86,6 +88,7 @@ impl Command {
             Self::Cancel(args) => args.run(context).await,
             Self::Diff(args) => args.run(context).await,
             Self::Demo(args) => args.run(context).await,
+            Self::Eval(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,
             Self::Doctor(args) => args.run(context).await,
             Self::Completions(args) => args.run(),

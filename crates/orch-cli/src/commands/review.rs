@@ -48,6 +48,22 @@ pub(crate) struct Args {
     /// Post the review on the pull request, if it is completed
     #[arg(long, conflicts_with = "dry_run")]
     post: bool,
+    #[command(flatten)]
+    depth: Depth,
+    /// What makes the exit code 1
+    #[arg(long, value_name = "WHEN", value_enum, ignore_case = true, default_value_t)]
+    fail_on: FailOn,
+    /// Show the files, parts and size, and call no agent
+    #[arg(long, conflicts_with = "detach")]
+    dry_run: bool,
+    /// Print the review's id, and let it run in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+// Who reviews, and how deeply. A doc comment here would become the help of the commands that use it.
+#[derive(Debug, clap::Args)]
+pub(super) struct Depth {
     /// The agent that reviews; repeat it for a panel
     #[arg(long, value_name = "NAME")]
     reviewer: Vec<String>,
@@ -60,15 +76,6 @@ pub(crate) struct Args {
     /// Review everything anew, keeping only dismissals from earlier reviews
     #[arg(long)]
     full: bool,
-    /// What makes the exit code 1
-    #[arg(long, value_name = "WHEN", value_enum, ignore_case = true, default_value_t)]
-    fail_on: FailOn,
-    /// Show the files, parts and size, and call no agent
-    #[arg(long, conflicts_with = "detach")]
-    dry_run: bool,
-    /// Print the review's id, and let it run in the background
-    #[arg(long)]
-    detach: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, ValueEnum)]
@@ -101,8 +108,7 @@ impl Args {
             Some(pull) => self.fetch(context, &orch, pull).await?,
             None => orch.subject(target).await?,
         };
-        let Self { reviewer: reviewers, verify, reproduce, full, .. } = self;
-        let options = Options { reviewers, verify, reproduce, full };
+        let options = self.depth.into();
         if self.dry_run {
             let preview = orch.preview(&subject, &options).await?;
             context.answer(&preview, |page| render::preview(page, &preview))?;
@@ -194,5 +200,11 @@ impl From<FailOn> for Threshold {
             FailOn::Warning => Self::Warning,
             FailOn::Never => Self::Never,
         }
+    }
+}
+
+impl From<Depth> for Options {
+    fn from(Depth { reviewer: reviewers, verify, reproduce, full }: Depth) -> Self {
+        Self { reviewers, verify, reproduce, full }
     }
 }

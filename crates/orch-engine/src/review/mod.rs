@@ -31,6 +31,7 @@ use orch_core::{
 
 pub use orch_review::{ApplyError, PartPreview, Preview, ReviewError};
 
+pub(crate) use self::prepare::messages;
 pub use self::{
     actions::{Applied, Selection},
     journal::Event,

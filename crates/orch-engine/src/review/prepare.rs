@@ -53,6 +53,24 @@ impl Orch {
         Ok(reviewer.launcher(self.isolated().await?))
     }
 
+    /// The reviewer that `options` ask for, and who is on its panel.
+    pub(crate) async fn panel(
+        &self,
+        options: &Options,
+        policy: &Policy,
+        authors: &[Identity],
+    ) -> Result<(Reviewer, Vec<Identity>), crate::Error> {
+        let roster = self.roster()?;
+        let (first, others) = panel::choose(roster, &options.reviewers, authors)?;
+        let mut reviewer = self.reviewer(first, policy).await?.reproduce(options.reproduce);
+        reviewer = others.iter().copied().cloned().fold(reviewer, Reviewer::also);
+        if options.verify || policy.review.verify {
+            let able = roster.adapters().filter(|agent| agent.duties().contains(&Duty::Review));
+            reviewer = reviewer.verify_with(able.cloned());
+        }
+        Ok((reviewer, [first].into_iter().chain(others).map(|it| it.identity()).collect()))
+    }
+
     pub(super) async fn prepare(
         &self,
         subject: &Subject,
@@ -64,20 +82,11 @@ impl Orch {
             Source::Commits(at) => at.repo.commits(&at.base, &at.head).await?,
             Source::Patch(_) => Vec::new(),
         };
-        let roster = self.roster()?;
-        let authors = credits::authors(&commits, &roster.members());
-        let (first, others) = panel::choose(roster, &options.reviewers, &authors)?;
-
-        let (mut reviewer, mut change) = tokio::try_join!(
-            async { Ok(self.reviewer(first, &policy).await?) },
+        let authors = credits::authors(&commits, &self.roster()?.members());
+        let ((reviewer, reviewers), mut change) = tokio::try_join!(
+            async { Ok(self.panel(options, &policy, &authors).await?) },
             self.change(subject, &commits)
         )?;
-        reviewer = others.iter().copied().cloned().fold(reviewer, Reviewer::also);
-        reviewer = reviewer.reproduce(options.reproduce);
-        if options.verify || policy.review.verify {
-            let able = roster.adapters().filter(|agent| agent.duties().contains(&Duty::Review));
-            reviewer = reviewer.verify_with(able.cloned());
-        }
         if let Some((repo, base, _)) = &span {
             change = change.rules_from(repo, base);
         }
@@ -96,7 +105,6 @@ impl Orch {
             change = change.afresh();
         }
 
-        let reviewers: Vec<_> = [first].into_iter().chain(others).map(|it| it.identity()).collect();
         let warnings = reviewers.iter().filter_map(|it| own_work(it, &authors)).collect();
         let mut draft = Review { pr: subject.pr.clone(), reviewers, warnings, ..Review::default() };
         if let Source::Commits(at) = &subject.source {
@@ -123,9 +131,7 @@ impl Orch {
                 Change::from_unified_diff(bytes.clone()).map_err(ReviewError::from)?
             }
         };
-        let messages: Vec<_> = commits.iter().map(|commit| commit.message.trim()).collect();
-        let messages = messages.join("\n\n");
-        let text = subject.text.as_deref().unwrap_or(clip(&messages, MAX_MESSAGES));
+        let text = subject.text.clone().unwrap_or_else(|| messages(commits));
         Ok(subject.pr.iter().fold(change.description(text), Change::pr))
     }
 
@@ -159,6 +165,12 @@ impl Orch {
         let repo = self.repo().map(Repo::key).unwrap_or_default();
         format!("{repo}:{}", Digest::of(files.map(|file| &file.patch)))
     }
+}
+
+/// What `commits` say that they are meant to do.
+pub(crate) fn messages(commits: &[Commit]) -> String {
+    let messages: Vec<_> = commits.iter().map(|commit| commit.message.trim()).collect();
+    clip(&messages.join("\n\n"), MAX_MESSAGES).to_owned()
 }
 
 fn own_work(reviewer: &Identity, authors: &[Identity]) -> Option<Warning> {
