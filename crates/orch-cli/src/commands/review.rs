@@ -117,7 +117,14 @@ impl Args {
         let review = context
             .drive(async |progress, cancel| orch.review(subject, &options, progress, cancel).await)
             .await?;
-        show::review(context, &orch, &review)?;
+        if self.post && !context.global.format.is_report() {
+            context.answer(&review, |page| {
+                page.covers = Some("orch post");
+                render::review(page, &review);
+            })?;
+        } else {
+            show::review(context, &orch, &review)?;
+        }
         let verdict = Exit::of_review(&review, self.fail_on.into());
         if !self.post {
             return Ok(verdict);

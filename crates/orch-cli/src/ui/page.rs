@@ -14,11 +14,13 @@ const MIN_COLUMN: usize = 24;
 pub(crate) struct Page {
     text: String,
     pub(crate) width: usize,
+    /// A command that need not be offered as a next step, because this one does its work too.
+    pub(crate) covers: Option<&'static str>,
 }
 
 impl Default for Page {
     fn default() -> Self {
-        Self { text: String::new(), width: super::width() }
+        Self { text: String::new(), width: super::width(), covers: None }
     }
 }
 
@@ -81,7 +83,9 @@ impl Page {
     /// The commands that a person may want now, each with what it does.
     pub(crate) fn next(&mut self, steps: impl IntoIterator<Item = (String, &'static str)>) {
         let row = |(command, what)| [paint(LITERAL, command), paint(FAINT, what)];
-        let rows: Vec<_> = steps.into_iter().map(row).collect();
+        let is_due =
+            |(command, _): &(String, _)| !self.covers.is_some_and(|it| command.starts_with(it));
+        let rows: Vec<_> = steps.into_iter().filter(is_due).map(row).collect();
         if !rows.is_empty() {
             self.heading("Next").table("  ", rows);
         }

@@ -13,7 +13,10 @@ fn a_review_is_posted_as_one_with_each_finding_in_its_place() {
     let scene = Scene::new();
     let invented = json!({ "path": "refund.py", "severity": "info", "kind": "question", "message": "And refunds?" });
     scene.answers(&answer([overcharge(), unchecked(), invented]));
-    assert_has(&scene.orch("review", &["--post"]).exits(1).stderr, &["Posted on acme/shop#1"]);
+    let printed = scene.orch("review", &["--post"]).exits(1);
+    assert!(
+        printed.stderr.contains("Posted on acme/shop#1") && !printed.stdout.contains("orch post")
+    );
 
     let [review] = &*scene.pull.reviews() else { panic!("not one review") };
     assert_eq!((review.state, &review.commit), ("COMMENTED", &scene.pull.head()));
