@@ -1,9 +1,11 @@
 //! orch against real programs, one module for each subject. Run it with `scripts/test-real`.
 
 mod agents;
+mod conformance;
 mod double;
 mod gates;
 mod gitea;
+mod pulls;
 mod reports;
 mod reviews;
 mod sandbox;

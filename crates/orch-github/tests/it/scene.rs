@@ -1,15 +1,39 @@
-use std::sync::Arc;
+//! A repository on the double, and clients for it.
+
+use std::{sync::Arc, time::Duration};
 
 use orch_conformance::{Actor, Stage};
 use orch_core::{
-    forge::{CheckState, Forge},
+    forge::{CheckState, Forge, RepoName},
     id::CommitId,
 };
-use orch_testkit::github::{Check, Commit, Rules};
+use orch_github::{Config, GitHub};
+use orch_testkit::github::{self as double, Check, Commit, Repo, Rules, User};
 
-use crate::Scene;
+/// A repository on the double, and orch's account, which may write to it.
+pub(crate) struct Scene {
+    pub(crate) host: double::GitHub,
+    pub(crate) repo: Repo,
+    pub(crate) orch: User,
+}
 
-orch_conformance::suite!(Scene::new());
+impl Scene {
+    pub(crate) fn new() -> Self {
+        let host = double::GitHub::start();
+        let repo = host.create_repo("acme/shop", [("a.txt", "one\n")]);
+        Self { orch: repo.writer("orch"), host, repo }
+    }
+
+    pub(crate) fn client(&self, path: &str, token: &str) -> GitHub {
+        let name = RepoName::from_remote(&format!("{}/{path}", self.host.url())).unwrap();
+        let config = Config {
+            api_url: self.host.api_url(),
+            token: Some(token.into()),
+            write_gap: Duration::ZERO,
+        };
+        GitHub::new(name, config).unwrap()
+    }
+}
 
 impl Stage for Scene {
     fn forge(&self, actor: Actor) -> Arc<dyn Forge> {
