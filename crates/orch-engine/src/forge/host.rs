@@ -160,7 +160,7 @@ impl Host {
             }
             ForgeKind::Gitea => {
                 let usual = orch_gitea::Config::for_host(&self.name);
-                let config = orch_gitea::Config { api_url: api_url(usual.api_url), token, ..usual };
+                let config = orch_gitea::Config { api_url: api_url(usual.api_url), token };
                 Arc::new(Gitea::new(repo.clone(), config)?)
             }
         })
