@@ -81,6 +81,31 @@ pub fn markdown_line(text: &str) -> String {
     without_markup(&without_command(&terminal_line(text))).replace('|', "\\|")
 }
 
+/// Text that reads the same, but closes no issue when a pull request that holds it is merged.
+///
+/// ```
+/// let text = orch_core::text::without_closing_words("It fixes bugs. **Closes:** acme/shop#7");
+/// assert_eq!(text, "It fixes bugs. **Closes\u{200B}:** acme/shop#7");
+/// ```
+pub fn without_closing_words(text: &str) -> String {
+    const VERBS: &str = "close closes closed fix fixes fixed resolve resolves resolved";
+    let mut inert = String::with_capacity(text.len());
+    let mut start = 0;
+    for piece in text.split_inclusive(|c: char| !c.is_alphabetic()) {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphabetic());
+        let rest = &text[start + word.len()..];
+        inert.push_str(word);
+        if VERBS.split(' ').any(|verb| verb.eq_ignore_ascii_case(word))
+            && rest.split_whitespace().take(2).any(|it| it.contains('#') || it.contains("/issues/"))
+        {
+            inert.push(BREAK);
+        }
+        inert.push_str(&piece[word.len()..]);
+        start += piece.len();
+    }
+    inert
+}
+
 /// `code` in a fence that nothing inside it can close. The code itself is unchanged.
 ///
 /// ```

@@ -223,6 +223,8 @@ pub enum Phase {
     Audit,
     /// Pushing, or writing to the code host.
     Push,
+    /// Writing to the pull request.
+    Publish,
     /// Waiting for the code host's checks.
     Ci,
     /// Telling a flaky check from a fault.

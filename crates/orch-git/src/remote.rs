@@ -218,6 +218,16 @@ impl Repo {
         Ok(excerpt)
     }
 
+    /// Fails if the remote would take no push from this login. Nothing is sent, and no hook runs.
+    pub async fn check_push_access(&self, remote: &Remote, commit: &CommitId) -> Result<()> {
+        self.connect("push", remote)
+            .args(["--dry-run", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"])
+            .args(["--", &remote.name_or_url, &format!("{commit}:refs/heads/orch/{commit}")])
+            .run()
+            .await
+            .map(drop)
+    }
+
     async fn fetch_refspecs(&self, remote: &Remote, refspecs: &[String]) -> Result<()> {
         // With no refspec, git would fetch into the user's remote-tracking branches.
         if refspecs.is_empty() {

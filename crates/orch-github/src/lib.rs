@@ -292,9 +292,14 @@ impl Forge for GitHub {
     }
 
     async fn rerun(&self, job: &Job) -> Result<()> {
-        self.post::<IgnoredAny>(&format!("actions/runs/{}/rerun-failed-jobs", job.run), json!({}))
-            .await
-            .map(drop)
+        let path = format!("actions/runs/{}/rerun-failed-jobs", job.run);
+        match self.post::<IgnoredAny>(&path, json!({})).await {
+            // Either an earlier request has restarted it, or another job has yet to end.
+            Err(ForgeError::NoAccess { message, .. }) if message.contains("already running") => {
+                Err(self.client.unknown(message).await)
+            }
+            result => result.map(drop),
+        }
     }
 
     async fn merge(&self, cleared: &Cleared) -> Result<MergeOutcome> {

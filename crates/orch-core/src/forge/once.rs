@@ -127,7 +127,11 @@ pub async fn rerun(forge: &dyn Forge, commit: &CommitId, failed: &Check) -> Resu
         Ok((!checks.iter().any(|check| check.job == failed.job && check.state == failed.state))
             .then_some(()))
     };
-    send(read, || forge.rerun(&job)).await.map(drop)
+    match send(read, || forge.rerun(&job)).await {
+        // The new attempt may have shown up just after the last look, and have passed.
+        Err(error) if !error.is_transient() => read().await?.ok_or(error),
+        result => result.map(drop),
+    }
 }
 
 /// Merges, or enqueues, what the gate has cleared.

@@ -65,6 +65,17 @@ pub enum Error {
     /// A session's journal could not be read or written.
     #[error(transparent)]
     Session(Box<SessionError>),
+    /// Against its new target, a session's pull request may bring commits that nobody reviewed.
+    #[error(
+        "the pull request now targets `{now}`, not `{was}`; change that back, or `orch cancel` this \
+         session and `orch watch` the pull request anew"
+    )]
+    Retargeted {
+        /// The branch that the session was for.
+        was: String,
+        /// The branch that the pull request is for.
+        now: String,
+    },
     /// A wait was cancelled.
     #[error("cancelled")]
     Cancelled,

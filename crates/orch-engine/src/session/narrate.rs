@@ -4,8 +4,8 @@ use orch_core::{
     agent::Role,
     forge::{CheckState, CiReport, CiStatus, PullState},
     session::{
-        Cause, Entry, Event, Halt, JobId, Lane, Movement, Observation, Order, Scope, Session,
-        SessionRecord, Status, TaskStatus, Watch, Work,
+        Cause, Entry, Errand, Event, Halt, JobId, Lane, Movement, Observation, Order, Scope,
+        Session, SessionRecord, Status, TaskStatus, Watch, Work,
     },
     text::clip,
 };
@@ -93,7 +93,9 @@ pub(super) fn begin(Order { job, round, .. }: &Order, progress: &Progress) -> Ro
         Work::Gates { .. } => Phase::Gates,
         Work::Audit { .. } => Phase::Audit,
         Work::Triage { .. } => Phase::Triage,
-        Work::Errand(_) => Phase::Push,
+        Work::Errand(Errand::Push { .. } | Errand::PushTasks(_)) => Phase::Push,
+        Work::Errand(Errand::ReadLogs(_) | Errand::Rerun { .. }) => Phase::Ci,
+        Work::Errand(_) => Phase::Publish,
     };
     let has_rounds = matches!(job.work, Work::Write(_) | Work::Review(_));
     let row = progress.row(job.lane.to_string());

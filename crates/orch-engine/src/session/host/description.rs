@@ -8,27 +8,29 @@ use jiff::Timestamp;
 use orch_core::{
     agent::{Identity, Usage},
     diff::Diff,
-    forge::{Check, CheckState, MAX_BODY_BYTES},
+    forge::{Check, CheckState},
     gate::{GateKind, GateOutcome, GateResult},
     review::Severity,
-    session::{Round, Session, SessionRecord, TaskRecord, TaskStatus, WarningKind},
-    text::{clip, fenced, markdown, markdown_line},
+    session::{Charter, Round, Session, SessionRecord, TaskRecord, TaskStatus, WarningKind},
+    text::{clip, fenced, markdown, markdown_line, terminal_line, without_closing_words},
 };
 use orch_gates::PathClass;
 
 const MAX_GOAL: usize = 4_000;
 const MAX_CELL: usize = 300;
+const MAX_TITLE: usize = 120;
 
-/// The description of the session's present head, whose whole change is `diff`.
-pub(super) fn body(session: &Session, diff: &Diff, ready: bool) -> String {
+/// The first line of the goal.
+pub(super) fn title(charter: &Charter) -> String {
+    shortened(&terminal_line(goal(charter).lines().next().unwrap_or_default()), MAX_TITLE)
+}
+
+/// The description of the session's present head, whose whole change is `diff`, in `room` bytes.
+pub(super) fn body(session: &Session, diff: &Diff, ready: bool, room: usize) -> String {
     let record = session.record(Timestamp::now());
     let page = |rows| Page { session, record: &record, diff, rows }.text(ready);
     // Lists get shorter until all fits, so that no section is ever lost.
-    [200, 40, 8]
-        .into_iter()
-        .map(page)
-        .find(|it| it.len() < MAX_BODY_BYTES)
-        .unwrap_or_else(|| page(1))
+    [200, 40, 8].into_iter().map(page).find(|it| it.len() <= room).unwrap_or_else(|| page(1))
 }
 
 struct Page<'a> {
@@ -41,7 +43,7 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn text(&self, ready: bool) -> String {
-        let SessionRecord { id, goal, head, .. } = self.record;
+        let SessionRecord { id, head, .. } = self.record;
         let head = head.as_ref().map_or("", |head| head.as_str());
         let standing = match ready {
             true => format!("**Ready for your review** at {head}."),
@@ -53,7 +55,7 @@ impl Page<'_> {
         let parts = [
             standing,
             section("Not verified", self.warnings(true)),
-            section("Goal", markdown(clip(goal.trim(), MAX_GOAL))),
+            section("Goal", markdown(&shortened(&goal(self.session.charter()), MAX_GOAL))),
             closes.unwrap_or_default(),
             section("Inspect before merging", self.to_inspect()),
             section("Plan and result", self.tasks()),
@@ -248,9 +250,19 @@ fn section(heading: &str, body: String) -> String {
     if body.trim().is_empty() { String::new() } else { format!("## {heading}\n\n{body}") }
 }
 
+/// Only the person who runs the session may say which issues it closes, and not an issue's author.
+fn goal(charter: &Charter) -> String {
+    let goal = charter.goal.trim();
+    if charter.issue.is_some() { without_closing_words(goal) } else { goal.to_owned() }
+}
+
 fn cell(text: &str) -> String {
-    let cut = if text.len() > MAX_CELL { "…" } else { "" };
-    markdown_line(clip(text, MAX_CELL)) + cut
+    without_closing_words(&markdown_line(&shortened(text, MAX_CELL)))
+}
+
+fn shortened(text: &str, limit: usize) -> String {
+    let cut = if text.len() > limit { "…" } else { "" };
+    format!("{}{cut}", clip(text, limit))
 }
 
 /// Each model once. An author is known both as it was set up and as it answered.

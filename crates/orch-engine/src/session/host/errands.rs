@@ -5,11 +5,10 @@ use orch_core::{
     forge::{Check, Comment, NewPullRequest, once},
     id::CommitId,
     session::{CheckLog, Errand, Outcome, PullRequestLink, Session},
-    text::{clip, markdown, terminal_line},
+    text::{clip, markdown},
 };
-use orch_git::Rejection;
 
-use super::{Fault, Host, Result, description};
+use super::{Fault, Host, Result, description, frame};
 
 /// The most that a reply quotes of what an agent said.
 const MAX_REPLY: usize = 4_000;
@@ -32,8 +31,8 @@ impl Host {
             }
             Errand::Publish { head, ready } => {
                 let diff = Diff::parse(self.repo.diff(session.upstream(), head).await?)?;
-                let body = description::body(session, &diff, *ready);
-                self.persistently(|| self.publish(session.pull_request(), &body)).await
+                let describe = |room| description::body(session, &diff, *ready, room);
+                self.persistently(|| self.publish(session.pull_request(), describe)).await
             }
             Errand::ReadLogs(checks) => self.persistently(|| self.read_logs(checks)).await,
             Errand::Rerun { head, checks } => self.persistently(|| self.rerun(head, checks)).await,
@@ -51,23 +50,19 @@ impl Host {
         head: &CommitId,
         pushed: Option<&CommitId>,
     ) -> Result<Outcome> {
-        let branch = self.charter.remote_branch();
-        let mut has_lost_a_race = false;
-        loop {
-            let tip = self.tip().await?;
-            if tip.as_ref() == Some(head) {
-                return Ok(Outcome::Done);
+        let without_pushing = || async {
+            match self.tip().await? {
+                Some(tip) if tip == *head => Ok(Some(Outcome::Done)),
+                tip => self.movement(pushed, tip).await.map(|it| it.map(Outcome::Moved)),
             }
-            if let Some(movement) = self.movement(pushed, tip).await? {
-                return Ok(Outcome::Moved(movement));
-            }
-            match self.push(&[(head, &branch)]).await {
-                Err(super::Error::Engine(crate::Error::Git(orch_git::Error::Rejected {
-                    reason: Rejection::NotFastForward,
-                    ..
-                }))) if !has_lost_a_race => has_lost_a_race = true,
-                result => return result,
-            }
+        };
+        if let Some(outcome) = without_pushing().await? {
+            return Ok(outcome);
+        }
+        match self.push(&[(head, &self.charter.remote_branch())]).await {
+            // Hosts have many ways to say that someone else's push got in first.
+            Err(error) => without_pushing().await?.ok_or(error),
+            done => done,
         }
     }
 
@@ -77,20 +72,27 @@ impl Host {
         Ok(Outcome::Done)
     }
 
-    async fn publish(&self, known: Option<&PullRequestLink>, body: &str) -> Result<Outcome> {
-        let forge = self.forge().await?;
-        if let Some(link) = known {
-            once::description(forge, link.number, body).await?;
-            return Ok(Outcome::Published(link.clone()));
-        }
-        let title = self.charter.goal.trim().lines().next().unwrap_or_default();
-        let new = NewPullRequest {
-            title: terminal_line(clip(title, 120)),
-            body: body.to_owned(),
-            head_branch: self.charter.remote_branch(),
-            base_branch: self.target()?.1.clone(),
+    /// `describe` gives a description of at most so many bytes.
+    async fn publish(
+        &self,
+        known: Option<&PullRequestLink>,
+        describe: impl Fn(usize) -> String,
+    ) -> Result<Outcome> {
+        let (forge, head_branch) = (self.forge().await?, self.charter.remote_branch());
+        let existing = match known {
+            Some(link) => Some(forge.pull_request(link.number).await?),
+            None => forge.pull_request_from(&head_branch).await?,
         };
-        let pull = once::pull_request(forge, &new).await?.item;
+        let body = frame::refill(existing.as_ref().map_or("", |pull| &pull.body), describe);
+        let pull = if let Some(pull) = existing {
+            once::description(forge, pull.number, &body).await?;
+            pull
+        } else {
+            let (title, base_branch) =
+                (description::title(&self.charter), self.target()?.1.clone());
+            let new = NewPullRequest { title, body, head_branch, base_branch };
+            once::pull_request(forge, &new).await?.item
+        };
         Ok(Outcome::Published(PullRequestLink { number: pull.number, url: pull.url }))
     }
 

@@ -2,13 +2,14 @@
 
 mod description;
 mod errands;
+mod frame;
 mod observe;
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use orch_core::{
-    forge::{Forge, ForgeError, Inbox, RepoName},
+    forge::{Forge, ForgeError, RepoName},
     id::{CommitId, RecordId},
     session::{Charter, Destination, Movement, Source},
 };
@@ -35,7 +36,7 @@ pub(super) struct Host {
     charter: Charter,
     /// One client for the whole drive, because it remembers what it need not ask again.
     forge: OnceCell<Arc<dyn Forge>>,
-    inbox: Mutex<Inbox>,
+    memory: Mutex<observe::Memory>,
 }
 
 impl Host {
@@ -47,7 +48,7 @@ impl Host {
             session: charter.id.clone(),
             charter: charter.clone(),
             forge: OnceCell::new(),
-            inbox: Mutex::default(),
+            memory: Mutex::default(),
         }
     }
 

@@ -2,12 +2,19 @@
 
 use jiff::Timestamp;
 use orch_core::{
-    forge::{Conflict, PullSnapshot, PullState, assess},
+    forge::{Conflict, Inbox, PullRequest, PullSnapshot, PullState, assess},
     id::CommitId,
     session::{Observation, Watch},
 };
 
-use super::{Fault, Host, Result};
+use super::{Error, Fault, Host, Result};
+
+/// What one look leaves for the next.
+#[derive(Default)]
+pub(super) struct Memory {
+    inbox: Inbox,
+    pull: Option<PullRequest>,
+}
 
 impl Host {
     /// The pull request as it is now, with every commit that the answer names fetched.
@@ -16,7 +23,7 @@ impl Host {
     }
 
     async fn look(&self, watch: &Watch) -> Result<Observation> {
-        let (forge, Watch { number, pushed, since, heard, .. }) = (self.forge().await?, watch);
+        let (forge, Watch { number, pushed, since, heard, last }) = (self.forge().await?, watch);
         let PullSnapshot { pull, rules, mut checks } = PullSnapshot::take(forge, *number).await?;
         if checks.commit != *pushed {
             checks = forge.checks(pushed).await?;
@@ -34,6 +41,10 @@ impl Host {
         if pull.state != PullState::Open {
             return Ok(seen);
         }
+        let target = &self.target()?.1;
+        if pull.base_branch != *target {
+            return Err(Error::Retargeted { was: target.clone(), now: pull.base_branch });
+        }
         // The host's head lags behind a push, so git has the last word on whether it has moved.
         if pull.head != *pushed {
             seen.movement = self.movement(Some(pushed), self.tip().await?).await?;
@@ -41,9 +52,13 @@ impl Host {
         if seen.movement.is_none() && pull.conflict != Conflict::No {
             seen.conflict = self.conflict(pushed).await?;
         }
-        seen.queued = rules.merge_queue && forge.is_queued(*number).await?;
-        let mut inbox = self.inbox.lock().await;
-        seen.comments = inbox.requests(forge, *number, |id| heard.contains(&id)).await?;
+        let mut memory = self.memory.lock().await;
+        seen.comments = memory.inbox.requests(forge, *number, |id| heard.contains(&id)).await?;
+        // This question costs quota even if the answer is the same, so it waits for a sign of change.
+        if last.as_ref() != Some(&seen) || memory.pull.as_ref() != Some(&pull) {
+            seen.queued = forge.is_queued(*number).await?;
+            memory.pull = Some(pull);
+        }
         Ok(seen)
     }
 

@@ -7,7 +7,7 @@ use orch_core::{
     session::{Charter, Destination, PullRequestLink, Source, Status},
 };
 
-use super::blank;
+use super::{blank, destination::check_push_access};
 use crate::{
     Orch, credits,
     session::{Result, SessionError, load},
@@ -45,6 +45,7 @@ pub(in crate::session) async fn adopt(orch: &Orch, text: &str, trust: bool) -> R
     if fetched.repo.common_dir() != repo.common_dir() {
         return Err(no_clone());
     }
+    check_push_access(orch, &remote, &pull.head).await?;
 
     let base = repo.resolve(fetched.merge_base().await?.as_str()).await?;
     let project = review_layer(repo, orch.root(), &base.commit, &pull.head).await?;

@@ -23,17 +23,18 @@ pub(super) async fn find(
     }
     let remotes = repo.remotes().await?.into_iter().map(|remote| remote.name);
     let remote = remotes.min_by_key(|name| name != "origin").ok_or(SessionError::NoRemote)?;
-    let list = |remote| async move { repo.ls_remote(&remote, &["refs/heads/*"]).await };
+    let base = &charter.base.commit;
     if !settings.pull_request {
-        orch.with_login(repo, &remote, list).await?;
+        check_push_access(orch, &remote, base).await?;
         return Ok(Some(Destination { remote, target: None }));
     }
 
     let hosted = orch.hosted_remotes().await?.into_iter().find(|hosted| hosted.name == remote);
     let repository = hosted.ok_or(forge::Error::NoRemote)?.repo;
     let default = orch.forge_for_writing(&repository).await?.repository().await?.default_branch;
-    let tips = orch.with_login(repo, &remote, list).await?;
-    let base = &charter.base.commit;
+    let list = |remote| async move { repo.ls_remote(&remote, &["refs/heads/*"]).await };
+    let list = async { Ok(orch.with_login(repo, &remote, list).await?) };
+    let (tips, ()) = tokio::try_join!(list, check_push_access(orch, &remote, base))?;
     let at_base = tips.iter().filter(|(_, tip)| *tip == base);
     let at_base = at_base.filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
 
@@ -49,6 +50,13 @@ pub(super) async fn find(
         }
     }
     Err(SessionError::BaseNotPushed { base: base.clone(), remote })
+}
+
+/// Finds out now, and not after the agents' work, that the user may not push to `remote`.
+pub(super) async fn check_push_access(orch: &Orch, remote: &str, commit: &CommitId) -> Result<()> {
+    let repo = orch.repo()?;
+    let check = |remote| async move { repo.check_push_access(&remote, commit).await };
+    Ok(orch.with_login(repo, remote, check).await?)
 }
 
 /// Against a branch that lacks the base, a pull request would show commits that nobody reviewed.
