@@ -19,7 +19,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs::{self, File},
-    io::Write,
+    io::{BufRead, BufReader, Write},
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -245,6 +245,14 @@ impl Running {
             let status = Command::new("sh").args(["-c", &format!("kill -s {name} {id}")]).status();
             assert!(status.expect("sh runs").success(), "orch had already ended");
         }
+    }
+
+    /// Waits for a line of progress that holds `text`. What is read here is not in the [`Outcome`].
+    #[track_caller]
+    pub fn wait_for_progress(&mut self, text: &str) {
+        let stderr = self.0.as_mut().and_then(|child| child.stderr.as_mut()).expect("its progress");
+        let mut lines = BufReader::new(stderr).lines().map_while(Result::ok);
+        assert!(lines.any(|line| line.contains(text)), "orch ended without saying {text:?}");
     }
 
     /// Closes the pipe that it writes its answer to, as `head` does.

@@ -2,6 +2,7 @@
 
 mod acting;
 mod control;
+mod delivery;
 mod eval;
 mod gates;
 mod hosted;

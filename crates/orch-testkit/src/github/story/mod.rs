@@ -178,6 +178,13 @@ impl Repo {
         self.with(|repo| repo.start_run(commit, workflow).id);
     }
 
+    /// How often workflows have run on a commit, re-runs included.
+    pub fn attempts(&self, commit: &str) -> u32 {
+        self.with(|repo| {
+            repo.ci.runs.iter().filter(|run| run.commit == commit).map(|run| run.attempt).sum()
+        })
+    }
+
     /// Opens a pull request into `main`, from `branch` or from a fork's `owner:branch`.
     pub fn open_pull(&self, user: &User, head: &str, title: &str) -> Pull {
         let (title, head, base) = (title.to_owned(), head.to_owned(), DEFAULT_BRANCH.to_owned());
