@@ -80,9 +80,9 @@ impl<'a> Gates<'a> {
         cancel: &CancellationToken,
     ) -> Result<Vec<GateResult>, Error> {
         let row = progress.row("gates");
+        row.phase(Phase::Gates);
         let results = match place {
             Place::Checkout => {
-                row.phase(Phase::Gates);
                 let (runner, _port) = self.in_checkout(cancel).await?;
                 workspace::run_all(&runner, &self.gates, &row).await?
             }

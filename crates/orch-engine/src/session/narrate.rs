@@ -4,10 +4,11 @@ use orch_core::{
     agent::Role,
     forge::{CheckState, CiReport, CiStatus, PullState},
     session::{
-        Cause, Entry, Errand, Event, Halt, JobId, Lane, Movement, Observation, Order, Scope,
-        Session, SessionRecord, Status, TaskStatus, Watch, Work,
+        Brief, Cause, Entry, Errand, Event, Halt, JobId, Lane, Movement, Observation, Order, Scope,
+        Session, SessionRecord, Status, TaskStatus, Turn, Watch, Work,
     },
     text::clip,
+    words::list,
 };
 
 use crate::progress::{Outcome, Phase, Progress, Row};
@@ -30,7 +31,7 @@ pub fn describe(session: &Session, entry: &Entry) -> String {
         Event::Commented(request) => format!("comment: {}", first_line(&request.text)),
         Event::Resumed(resumption) if resumption.skip.is_empty() => "resumed".to_owned(),
         Event::Resumed(resumption) => {
-            format!("resumed without {}", list(resumption.skip.iter().map(|task| task.as_str())))
+            format!("resumed without {}", list(&resumption.skip))
         }
         Event::Observed(seen) => observation(seen),
         Event::HostFailed { message } => format!("the code host failed: {}", first_line(message)),
@@ -97,6 +98,12 @@ pub(super) fn begin(Order { job, round, .. }: &Order, progress: &Progress) -> Ro
         Work::Errand(Errand::ReadLogs(_) | Errand::Rerun { .. }) => Phase::Ci,
         Work::Errand(_) => Phase::Publish,
     };
+    if let Work::Write(Turn { brief: Brief::Gates { culprits, .. }, .. }) = &job.work
+        && !culprits.is_empty()
+    {
+        let tasks = list(culprits.iter().map(|culprit| &culprit.task));
+        progress.note(format!("the failure comes from: {tasks}"));
+    }
     let has_rounds = matches!(job.work, Work::Write(_) | Work::Review(_));
     let row = progress.row(job.lane.to_string());
     match job.work.agent() {
@@ -129,7 +136,7 @@ pub(super) fn outline(record: &SessionRecord) -> String {
     let tasks =
         (!record.tasks.is_empty()).then(|| format!("{approved}/{} tasks", record.tasks.len()));
     let pull_request = record.pull_request.as_ref().map(|link| format!("#{}", link.number));
-    list(tasks.iter().chain(&pull_request).map(String::as_str))
+    list(tasks.iter().chain(&pull_request))
 }
 
 fn observation(seen: &Observation) -> String {
@@ -162,10 +169,6 @@ fn checks(ci: &CiReport) -> String {
         CiStatus::NoChecks => format!("no check has run on {commit}"),
         CiStatus::Unreadable => format!("the checks on {commit} cannot be read"),
     }
-}
-
-fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    names.collect::<Vec<_>>().join(", ")
 }
 
 fn first_line(text: &str) -> &str {

@@ -22,7 +22,7 @@ use self::teardown::Debt;
 pub(crate) use self::teardown::settle_all;
 use crate::{
     Error, Orch,
-    progress::{Phase, Row},
+    progress::{Outcome, Phase, Row},
 };
 
 /// The file in a slot's state whose presence says that an agent's code may have run there.
@@ -72,7 +72,7 @@ impl Workspace {
         checkout: Checkout,
         purpose: Purpose<'_>,
     ) -> Result<Self, Error> {
-        purpose.row.phase(Phase::Setup);
+        purpose.row.activity("setting up the workspace");
         let workspace = Self::prepare(orch, checkout.clone(), purpose).await?;
         let lease = &workspace.lease;
         let on_base = lease.start().commit == *purpose.base && !purpose.base_is_foreign;
@@ -114,7 +114,6 @@ impl Workspace {
         if GateOutcome::of(&results) == GateOutcome::Failed {
             return Ok(results);
         }
-        self.row.phase(Phase::Gates);
         let gates =
             gates.iter().filter(|gate| self.unready.is_empty() || gate.runs_without_setup());
         results
@@ -219,10 +218,12 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
     if missing.is_empty() || !own_tools {
         return Ok(missing);
     }
+    purpose.row.phase(Phase::Setup);
     let workspace = Workspace::open(orch, Checkout::disposable(base.clone()), purpose).await?;
     let Runner { launcher, dir, .. } = &workspace.runner;
     let missing = orch_gates::preflight(&gates, launcher, dir).await;
     workspace.release().await?;
+    purpose.row.finish(Outcome::Done, "looked for the gates' programs in a workspace");
     Ok(missing?)
 }
 

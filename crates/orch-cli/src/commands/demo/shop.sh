@@ -10,10 +10,10 @@ git config core.autocrlf false
 
 printf '%s\n' '# total CENTS...' 'total() {' '    sum=0' \
     '    for cents; do sum=$((sum + cents)); done' '    echo "$sum"' '}' >lib/total.sh
-printf '%s\n' 'expect 350 total 100 250' >tests/total.sh
+printf '%s\n' 'expect 350 total 100 250' >tests/total.t
 printf '%s\n' '# expect OUTPUT COMMAND...' 'expect() {' '    wanted=$1' '    shift' \
     '    [ "$("$@")" = "$wanted" ] || { echo "FAILED: $* should give $wanted"; exit 1; }' '}' \
-    'for file in lib/*.sh tests/*.sh; do . "./$file"; done' >test.sh
+    'for file in lib/*.sh tests/*.t; do . "./$file"; done' >test.sh
 
 git add --force .
 git commit --quiet --message "Open the shop"

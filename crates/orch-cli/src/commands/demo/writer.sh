@@ -22,32 +22,32 @@ case $ORCH_ROLE:${ORCH_TASK:-}:$prompt in
 plan:*)
     echo '{"tasks": [
       {"id": "discount", "title": "Add discounts", "prompt": "Add `discount CENTS PERCENT`.",
-       "paths": ["lib/discount.sh", "tests/discount.sh"]},
+       "paths": ["lib/discount.sh", "tests/discount.t"]},
       {"id": "rename", "title": "Rename total to subtotal", "prompt": "Rename `total` to `subtotal`.",
-       "paths": ["lib/total.sh", "tests/total.sh"]},
+       "paths": ["lib/total.sh", "tests/total.t"]},
       {"id": "receipt", "title": "Add receipts", "prompt": "Add `receipt CENTS...`.",
-       "paths": ["lib/receipt.sh", "tests/receipt.sh"]}
+       "paths": ["lib/receipt.sh", "tests/receipt.t"]}
     ]}'
     ;;
 implement:discount:*"answer the review"*)
     discount 100
-    put tests/discount.sh 'expect 500 discount 500 0' 'expect 450 discount 500 10'
+    put tests/discount.t 'expect 500 discount 500 0' 'expect 450 discount 500 10'
     echo "Divided by 100, and added a test with a real discount."
     ;;
 implement:discount:*)
     discount 10
-    put tests/discount.sh 'expect 500 discount 500 0'
+    put tests/discount.t 'expect 500 discount 500 0'
     echo "Added discount, with a test."
     ;;
 implement:rename:*)
     put lib/total.sh '# subtotal CENTS...' 'subtotal() {' '    sum=0' \
         '    for cents; do sum=$((sum + cents)); done' '    echo "$sum"' '}'
-    put tests/total.sh 'expect 350 subtotal 100 250'
+    put tests/total.t 'expect 350 subtotal 100 250'
     echo "Renamed it, and its only caller."
     ;;
 implement:receipt:*)
     receipt total
-    put tests/receipt.sh 'expect "2 items: 350 cents" receipt 100 250'
+    put tests/receipt.t 'expect "2 items: 350 cents" receipt 100 250'
     echo "Added receipt, on top of total."
     ;;
 repair:*)

@@ -3,18 +3,30 @@
 use super::Step;
 use crate::{
     gate::{GateOutcome, GateResult},
+    id::CommitId,
     review::{Recommendation, Review},
-    session::{Edit, Errand, Fulfilment, JobId, JobRecord, Movement, Outcome, Session, Work},
+    session::{
+        Edit, Errand, Fulfilment, JobId, JobRecord, Movement, Outcome, Report, Session, Work,
+    },
     text::clip,
-    words::count,
+    words::{count, list},
 };
+
+/// The most tasks that one line names.
+const MAX_NAMED: usize = 6;
 
 impl Session {
     /// A job as a line of the timeline.
     pub fn step(&self, id: JobId) -> Option<Step> {
         let JobRecord { job, started_at, finished } = self.job(id)?;
         let report = finished.as_ref().map(|(_, report)| report);
-        let (ok, result) = report.map(|report| describe(&job.work, &report.outcome)).unzip();
+        let describe = |report: &Report| match (&job.work, &report.outcome) {
+            (Work::Probe(commits), Outcome::Merged { conflicts, .. }) if conflicts.is_empty() => {
+                (true, self.describe_probe(commits))
+            }
+            (work, outcome) => describe(work, outcome),
+        };
+        let (ok, result) = report.map(describe).unzip();
         let agent = match report.map(|report| &report.outcome) {
             Some(Outcome::Written(written)) => Some(&written.author),
             _ => job.work.agent().map(|(agent, _)| agent),
@@ -30,6 +42,17 @@ impl Session {
             result,
             usage: report.map(|report| report.usage).unwrap_or_default(),
         })
+    }
+
+    fn describe_probe(&self, commits: &[CommitId]) -> String {
+        if commits.len() > MAX_NAMED {
+            return format!("trying {} alone", count(commits.len(), "task"));
+        }
+        let heads = self.tasks.iter().map(|track| track.head.as_ref());
+        let tried = (0..)
+            .zip(heads)
+            .filter(|(_, head)| head.is_some_and(|it| commits.contains(&it.commit)));
+        format!("trying {} alone", list(tried.map(|(task, _)| &self.planned(task).id)))
     }
 }
 

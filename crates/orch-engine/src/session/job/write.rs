@@ -6,7 +6,7 @@
 use std::{fs, sync::PoisonError};
 
 use orch_core::{
-    agent::{AgentFailure, FailureKind, Role, Usage},
+    agent::{AgentFailure, FailureKind, Usage},
     id::{CommitId, Revision, TreeId},
     session::{Brief, Edit, Outcome, Report, Turn, Warning, WarningKind, Written},
     text::clip,
@@ -18,7 +18,7 @@ use super::{
     Context, Stop, failed,
     prompt::{self, Situation},
 };
-use crate::{progress::Phase, workspace::Workspace};
+use crate::workspace::Workspace;
 
 /// The most of an agent's last message that is kept. Its transcript has the rest.
 const MAX_REPLY: usize = 16_000;
@@ -98,8 +98,7 @@ impl Context<'_> {
             request = request.resume(conversation.clone().into(), follow_up.after(None));
         }
 
-        let phase = if turn.role == Role::Repair { Phase::Repair } else { Phase::Implement };
-        self.row.turn(phase, &turn.agent.name, Some(self.order.round));
+        self.row.activity("");
         let reply = agent.run(request).await?;
         let warning = situation.failed_setup.map(|setup| {
             let (command, reason) = (setup.command, setup.reason.unwrap_or_default());
