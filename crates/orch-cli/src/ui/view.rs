@@ -260,3 +260,43 @@ impl Row {
 fn round_name(round: Option<u32>) -> String {
     round.map(|round| format!("round {round}")).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use console::measure_text_width;
+
+    use super::*;
+
+    fn board(rows: usize) -> Board {
+        let mut board = Board::new(true);
+        for number in 0..rows {
+            let row = format!("task-{number}");
+            board.enter(row.clone(), Phase::Implement, Some("claude".into()), Some(2));
+            let usage = Usage { cost_usd: Some(0.25), ..Usage::default() };
+            board.update(Update::Spent { row: row.clone(), usage });
+            for piece in ["An old line\nNow 漢字", " \x1b[2J\r", "going on\n"] {
+                board.update(Update::Text { row: row.clone(), text: piece.into() });
+            }
+        }
+        board
+    }
+
+    #[test]
+    fn a_row_has_its_phase_agent_round_cost_and_latest_line() {
+        let frame = board(1).frame(24, 200).concat();
+        let row = strip_str(&frame).to_string();
+        assert!(row.contains("task-0  implement  claude  round 2"), "{row}");
+        assert!(row.contains("$0.25  Now 漢字") && row.ends_with("going on"), "{row}");
+        assert!(!frame.contains("\x1b[2J") && !frame.contains('\r'));
+    }
+
+    #[test]
+    fn a_frame_fits_any_window_and_counts_what_it_leaves_out() {
+        for width in 2..90 {
+            let frame = board(40).frame(10, width);
+            assert!(frame.len() < 10 && frame.iter().all(|line| measure_text_width(line) < width));
+        }
+        let total = board(40).frame(10, 80).pop().unwrap();
+        assert!(total.contains("33 more") && total.contains("$10.00"), "{total}");
+    }
+}

@@ -175,3 +175,15 @@ fn a_diff_means_the_same_however_it_is_saved_and_needs_no_repository() {
         assert_eq!(result(review("saved.diff").json(1)), clean, "{saved:?}");
     }
 }
+
+#[test]
+fn a_prompt_too_long_for_an_argument_arrives_whole() {
+    let world = crate::world();
+    let instructions = "Mind the details.\n".repeat(10_000);
+    fs::write(world.scratch("home/.config/orch").join("rules.md"), &instructions).unwrap();
+    world.agent_with("critic", "instructions = 'rules.md'", &say(&approval()));
+    world.repo.write("z.rs", numbered("z", 3));
+    world.orch(["review"]).exits(0);
+    assert!(world.prompts("critic")[0].starts_with(&instructions));
+    assert_eq!(lines_seen(&world), 3);
+}
