@@ -1,6 +1,7 @@
 //! orch against real programs, one module for each subject. Run it with `scripts/test-real`.
 
 mod agents;
+mod automation;
 mod conformance;
 mod double;
 mod gates;
