@@ -191,8 +191,8 @@ impl From<review::Error> for Failure {
             Cancelled => Self::of(Exit::Cancelled, &error),
             NoDefaultBranch => refusal.help("name it with --base, as in `--base develop`"),
             NotARange(text) => refusal.help(format!(
-                "for one commit, write `{text}^..{text}`; to review this branch against it, \
-                 `--base {text}`"
+                "for a branch, write `main..{text}`; for one commit, `{text}^..{text}`; to review \
+                 this branch against it, `--base {text}`"
             )),
             UnknownFinding(_) => refusal.help("`orch show` lists the findings with their ids"),
             NoResult { id, .. } => refusal.help(format!("`orch show {id}` says what to do next")),

@@ -101,3 +101,21 @@ fn a_dismissal_also_holds_on_a_detached_head_and_for_a_patch() {
         assert_eq!(each(&review().json(0)["findings"], "state"), json!(["dismissed"]));
     }
 }
+
+#[test]
+fn a_commit_hook_reviews_what_is_committed_and_leaves_the_branchs_history_alone() {
+    let world = crate::world();
+    world.reviewer("critic", &approval());
+    world.repo.write("a.txt", "two\n").write("draft", "unstaged_marker\n");
+    world.orch(["review"]).exits(0);
+
+    world.repo.git(["add", "a.txt"]);
+    world.orch(["review", "--staged"]).exits(0);
+    assert!(!world.prompts("critic")[1].contains("unstaged_marker"));
+    assert_eq!(world.orch(["review"]).json(0)["usage"]["calls"], 0);
+
+    world.repo.write_script(".git/hooks/pre-commit", &format!("'{}' review --staged", crate::ORCH));
+    world.rescript("critic", &say(&objection([]))).repo.write("a.txt", "late_marker\n");
+    let commit = world.command("git").args(["commit", "--all", "-m", "Two"]).output().unwrap();
+    assert!(!commit.status.success() && world.prompts("critic")[2].contains("late_marker"));
+}

@@ -120,6 +120,7 @@ async fn branch(repo: &Repo, base: Option<String>, work: Work) -> Result<Subject
         }
     };
     let base = repo.merge_base(&tip, &head).await?;
+    let is_staged = matches!(work, Work::Staged(_));
     let (snapshot, extra) = match work {
         Work::All => (repo.snapshot(Uncommitted::All).await?.commit, "uncommitted"),
         Work::Staged(index) => {
@@ -136,7 +137,8 @@ async fn branch(repo: &Repo, base: Option<String>, work: Work) -> Result<Subject
         (false, false) => format!("{name} against {}, with {extra} work", from.label(&base)),
         (_, true) => format!("{name} against {}", from.label(&base)),
     };
-    let key = key(repo, &from, &base, &to);
+    // To a review of what is staged, the rest of the work would look withdrawn.
+    let key = key(repo, &from, &base, &to).map(|key| if is_staged { key + " staged" } else { key });
     let source =
         Source::Commits(Box::new(Commits { repo: repo.clone(), base, head, work: snapshot }));
     Ok(Subject { key, ..Subject::new(title, source) })
