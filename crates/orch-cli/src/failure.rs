@@ -1,6 +1,6 @@
 //! The one place where an error gets its message, its next step and its exit code.
 
-use std::{error::Error, fmt::Display, iter};
+use std::{error::Error, fmt::Display, io::ErrorKind, iter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use orch_core::{agent::Identity, forge::ForgeError, session::Refusal, text::terminal};
@@ -110,6 +110,9 @@ impl From<SettingsError> for Failure {
             }
             SettingsError::Invalid { ref help, .. } => {
                 Self { help: help.clone(), ..Self::of(Exit::Usage, &error) }
+            }
+            SettingsError::Read { ref source, .. } if source.kind() == ErrorKind::FileTooLarge => {
+                Self::of(Exit::Usage, &error).help("check that it is the file that you meant")
             }
             _ => Self::of(Exit::Usage, &error).help("check the path, and save the file as UTF-8"),
         }

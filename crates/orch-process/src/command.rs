@@ -10,7 +10,7 @@ use std::{fmt, io};
 use tokio_util::sync::CancellationToken;
 
 use crate::lines::Splitter;
-use crate::stream::open_log;
+use crate::log::open_log;
 use crate::supervise::{Limits, supervise};
 use crate::{Ending, Error, Launcher, Line, Output};
 
@@ -173,6 +173,8 @@ impl Command {
     }
 
     /// Appends stdout to a file as it arrives, with secrets masked. Creates the file's folder.
+    ///
+    /// Past [`MAX_LOG`](crate::MAX_LOG) bytes, only the last MiB is added, when the child ends.
     pub fn log(mut self, path: impl Into<PathBuf>) -> Self {
         self.log = Some(path.into());
         self

@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 pub struct Line<'a> {
     /// The line, or its start if it was cut.
     pub bytes: &'a [u8],
-    /// Whether it was longer than [`crate::Command::max_line`].
+    /// Whether it is longer than [`crate::Command::max_line`]. Such a line is given as soon as that
+    /// is known, since it may never end.
     pub cut: bool,
 }
 
@@ -26,7 +27,9 @@ impl<F: FnMut(Line<'_>)> Splitter<F> {
     pub(crate) fn push(&mut self, mut chunk: &[u8]) {
         while let Some(end) = chunk.find_byte(b'\n') {
             self.extend(&chunk[..end]);
-            self.emit();
+            if !std::mem::take(&mut self.cut) {
+                self.emit();
+            }
             chunk = &chunk[end + 1..];
         }
         self.extend(chunk);
@@ -39,15 +42,20 @@ impl<F: FnMut(Line<'_>)> Splitter<F> {
     }
 
     fn extend(&mut self, part: &[u8]) {
+        if self.cut {
+            return;
+        }
         let room = self.limit - self.line.len();
-        self.cut |= part.len() > room;
         self.line.extend_from_slice(&part[..part.len().min(room)]);
+        if part.len() > room {
+            self.cut = true;
+            self.emit();
+        }
     }
 
     fn emit(&mut self) {
         let bytes = self.line.strip_suffix(b"\r").unwrap_or(&self.line);
         (self.on_line)(Line { bytes, cut: self.cut });
         self.line.clear();
-        self.cut = false;
     }
 }

@@ -1,19 +1,16 @@
-//! Reading what a child prints, and writing it to a log.
+//! Reading what a child prints.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use nix::errno::Errno;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use crate::secrets::Masker;
 use crate::supervise::Signals;
-use crate::{Error, Secrets};
 
 const CHUNK: usize = 64 * 1024;
 
@@ -100,35 +97,4 @@ fn drain(pipe: &pipe::Receiver, buffer: &mut [u8], total: &mut usize) -> io::Res
     };
     *total += length;
     Ok(length)
-}
-
-/// A file that takes a stream with its secrets masked.
-pub(crate) struct Log {
-    path: PathBuf,
-    file: tokio::fs::File,
-    masker: Masker,
-}
-
-impl Log {
-    pub(crate) fn open(path: &Path, secrets: Secrets) -> Result<Self, Error> {
-        Ok(Self { path: path.into(), file: open_log(path)?.into(), masker: Masker::new(secrets) })
-    }
-
-    pub(crate) async fn write(&mut self, chunk: &[u8]) -> Result<(), Error> {
-        self.file.write_all(self.masker.push(chunk)).await.map_err(log_error(&self.path))
-    }
-
-    pub(crate) async fn close(mut self) -> Result<(), Error> {
-        self.file.write_all(self.masker.finish()).await.map_err(log_error(&self.path))?;
-        self.file.flush().await.map_err(log_error(&self.path))
-    }
-}
-
-pub(crate) fn open_log(path: &Path) -> Result<File, Error> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(log_error(path))?;
-    File::options().create(true).append(true).mode(0o600).open(path).map_err(log_error(path))
-}
-
-fn log_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Log { path: path.into(), source }
 }

@@ -10,8 +10,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::child::Child;
+use crate::log::Log;
 use crate::secrets::Masker;
-use crate::stream::{Log, Stream};
+use crate::stream::Stream;
 use crate::{Command, Ending, Error, Output, STDERR_TAIL};
 
 type Probe = Box<dyn FnMut() -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Ending, Invocation, Reader, Report, Turn, tool_event};
 use crate::{
-    AgentEvent,
+    AgentEvent, MAX_ANSWER,
     fault::{Fault, QUOTA, kind_of_status, one_line},
     relay::Relay,
 };
@@ -150,6 +150,9 @@ impl Reader for Stream {
                 self.pieces.push(self.answer.len());
                 self.answer += &content;
                 events.emit(AgentEvent::Text { text: content });
+                if self.answer.len() > MAX_ANSWER {
+                    return ControlFlow::Break(());
+                }
             }
             Event::Message { .. } => {}
             Event::ToolUse { tool_name, parameters } => {
@@ -187,6 +190,9 @@ impl Reader for Stream {
 
 impl Stream {
     fn ending(&self, exit: &Output) -> Ending {
+        if self.answer.len() > MAX_ANSWER {
+            return Ending::Failed(Fault::too_long());
+        }
         let Some(Outcome { status, error, stats }) = &self.outcome else {
             return match exit.code() {
                 Some(41) => Ending::failed(FailureKind::NotLoggedIn, "it is not logged in"),

@@ -42,10 +42,8 @@ impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
         let orch = context.open_to_look().await?;
         let record = orch.record(self.id.as_deref(), None)?;
-        let mut journal = orch.store().follow(&record.id)?;
-        if !self.follow {
-            journal.stop_at_end();
-        }
+        let (store, id) = (orch.store(), &record.id);
+        let mut journal = if self.follow { store.follow(id)? } else { store.reader(id) };
         if context.global.format == Format::Json {
             while let Some(entries) = journal.next::<Map<String, Value>>().await? {
                 let lines: Vec<_> = entries.into_iter().map(json_line).collect();

@@ -6,6 +6,7 @@ mod delivery;
 mod eval;
 mod gates;
 mod hosted;
+mod limits;
 mod looking;
 mod review;
 mod review_again;
@@ -14,6 +15,7 @@ mod review_trust;
 mod session;
 mod setup;
 mod steering;
+mod stored;
 
 use orch_testkit::cli::World;
 use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::Value;
 use toml::{
     Spanned,
@@ -12,6 +13,26 @@ use super::{Place, SettingsError};
 
 /// How alike two keys must be, from 0 to 1, for one to be offered in place of the other.
 const LIKENESS: f64 = 0.75;
+
+/// The schema of `T`, in which no table takes an unknown key.
+pub(super) fn schema_of<T: JsonSchema>() -> Value {
+    let close = |schema: &mut Schema| {
+        if schema.get("properties").is_some() {
+            schema.insert("additionalProperties".to_owned(), false.into());
+            schema.remove("default");
+        }
+        // TOML has no null.
+        if schema.get("default").is_some_and(Value::is_null) {
+            schema.remove("default");
+        }
+    };
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let generator = settings.with_transform(RecursiveTransform(close)).into_generator();
+    let mut schema = generator.into_root_schema_for::<T>().to_value();
+    // Otherwise the order would depend on the features that other crates ask of serde_json.
+    schema.sort_all_objects();
+    schema
+}
 
 /// Refuses the first key of `document` that `schema` lacks. `locate` finds a key by its path.
 pub(super) fn check(

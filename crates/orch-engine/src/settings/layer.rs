@@ -1,6 +1,6 @@
 //! One source of settings, parsed and checked alone so that an error can point into it.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use orch_core::policy::Policy;
 use serde::Deserialize;
@@ -10,7 +10,9 @@ use toml::{
 };
 
 use super::{
-    GATE_POLICY_VARIABLE, Place, SettingsError, keys,
+    GATE_POLICY_VARIABLE, Place, SettingsError,
+    file::{check_size, read_text},
+    keys,
     tables::{UserTables, user_schema},
     values,
 };
@@ -77,6 +79,9 @@ impl Layer {
     }
 
     fn parse(origin: &str, text: &str, author: Author) -> Result<Self, SettingsError> {
+        // A committed file comes from git, and has not been measured yet.
+        check_size(text.as_bytes())
+            .map_err(|source| SettingsError::Read { path: origin.into(), source })?;
         let file = Place::whole(origin, text);
         let invalid = |error: toml::de::Error| file.at(error.span()).invalid(error.message());
         let document = DeTable::parse(&file.text).map_err(invalid)?;
@@ -110,8 +115,4 @@ fn refuse_user_tables(document: &DeTable<'_>, file: &Place) -> Result<(), Settin
         "it decides what runs on your machine or where your code goes, so it belongs in your own \
          settings (`orch doctor` shows the file) or in a file that you pass with --config",
     ))
-}
-
-pub(super) fn read_text(path: &Path) -> Result<String, SettingsError> {
-    fs::read_to_string(path).map_err(|source| SettingsError::Read { path: path.to_owned(), source })
 }

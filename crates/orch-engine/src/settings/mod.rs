@@ -15,6 +15,7 @@
 //! ```
 
 mod error;
+mod file;
 mod keys;
 mod layer;
 mod plan;
@@ -30,8 +31,10 @@ use orch_core::policy::Policy;
 use orch_process::SandboxMode;
 use toml::{Table, Value};
 
+pub(crate) use self::file::read_limited;
 pub use self::{
     error::{Place, SettingsError},
+    file::MAX_FILE_BYTES,
     layer::Layer,
     plan::{parse_plan, plan_schema, plan_to_toml, read_plan},
     project::{PROJECT_FILE, project_layer, review_layer},

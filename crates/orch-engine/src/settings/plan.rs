@@ -5,7 +5,7 @@ use std::{ops::Range, path::Path};
 use orch_core::plan::Plan;
 use serde_json::Value;
 
-use super::{Place, SettingsError, keys, layer::read_text, tables::schema_of};
+use super::{Place, SettingsError, file::read_text, keys};
 
 /// Reads a plan file, and checks that the plan can be run.
 pub fn read_plan(path: &Path) -> Result<Plan, SettingsError> {
@@ -29,7 +29,7 @@ pub fn plan_to_toml(plan: &Plan) -> String {
 
 /// The JSON Schema of a plan file.
 pub fn plan_schema() -> Value {
-    schema_of::<Plan>()
+    keys::schema_of::<Plan>()
 }
 
 fn from_toml(file: &Place) -> Result<Plan, SettingsError> {

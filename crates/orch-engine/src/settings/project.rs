@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use orch_core::{id::CommitId, text::normalize};
 use orch_git::Repo;
 
-use super::{Layer, Place, SettingsError, layer::read_text};
+use super::{Layer, Place, SettingsError, file::read_text};
 use crate::Error;
 
 /// The name of a project's settings, at the root of its repository.

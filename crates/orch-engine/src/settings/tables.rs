@@ -6,9 +6,11 @@ use indexmap::IndexMap;
 use orch_agents::AgentSettings;
 use orch_core::policy::Policy;
 use orch_process::SandboxMode;
-use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+
+use super::keys::schema_of;
 
 /// The tables that choose programs to run, and places to send code or tokens.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -86,23 +88,4 @@ pub fn user_schema() -> &'static Value {
         schema
     });
     &SCHEMA
-}
-
-pub(super) fn schema_of<T: JsonSchema>() -> Value {
-    let close = |schema: &mut Schema| {
-        if schema.get("properties").is_some() {
-            schema.insert("additionalProperties".to_owned(), false.into());
-            schema.remove("default");
-        }
-        // TOML has no null.
-        if schema.get("default").is_some_and(Value::is_null) {
-            schema.remove("default");
-        }
-    };
-    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let generator = settings.with_transform(RecursiveTransform(close)).into_generator();
-    let mut schema = generator.into_root_schema_for::<T>().to_value();
-    // Otherwise the order would depend on the features that other crates ask of serde_json.
-    schema.sort_all_objects();
-    schema
 }

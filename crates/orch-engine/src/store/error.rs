@@ -4,7 +4,7 @@ use std::{
 };
 
 use orch_core::id::RecordId;
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi::SQLITE_IOERR_SHMSIZE};
 
 use super::Kind;
 
@@ -44,12 +44,12 @@ pub enum StoreError {
         path: PathBuf,
     },
     /// The file is not a sound database.
-    #[error("the store at {} is damaged", path.display())]
+    #[error("the store at {} is damaged: {cause}", path.display())]
     Damaged {
         /// The database.
         path: PathBuf,
-        /// What SQLite said.
-        source: rusqlite::Error,
+        /// What SQLite said. As a source, it would say it twice.
+        cause: rusqlite::Error,
     },
     /// A later version of orch wrote the store. It is left as it is.
     #[error("the store at {} was written by a newer version of orch", path.display())]
@@ -69,12 +69,12 @@ pub enum StoreError {
     #[error("cannot encode a record")]
     Encode(#[source] serde_json::Error),
     /// Any other failure of the database.
-    #[error("cannot use the store at {}", path.display())]
+    #[error("cannot use the store at {}: {cause}", path.display())]
     Database {
         /// The database.
         path: PathBuf,
-        /// What SQLite said.
-        source: rusqlite::Error,
+        /// What SQLite said. As a source, it would say it twice.
+        cause: rusqlite::Error,
     },
     /// Any other failure of a file.
     #[error("cannot use {}", path.display())]
@@ -87,17 +87,24 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    pub(super) fn sql(path: &Path, source: rusqlite::Error) -> Self {
+    pub(super) fn sql(path: &Path, cause: rusqlite::Error) -> Self {
         let path = path.to_owned();
-        match source.sqlite_error_code() {
+        match cause.sqlite_error_code() {
+            // The index that processes share is the first thing that needs room.
+            _ if cause
+                .sqlite_error()
+                .is_some_and(|it| it.extended_code == SQLITE_IOERR_SHMSIZE) =>
+            {
+                Self::Full { path }
+            }
             Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
                 Self::ReadOnly { path }
             }
             Some(ErrorCode::DiskFull) => Self::Full { path },
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Self::Damaged { path, source }
+                Self::Damaged { path, cause }
             }
-            _ => Self::Database { path, source },
+            _ => Self::Database { path, cause },
         }
     }
 

@@ -127,8 +127,12 @@ impl Store {
 
     /// Reads a record's journal from the start, and on as it grows. This needs a tokio runtime.
     pub fn follow(&self, id: &RecordId) -> Result<Follower, StoreError> {
-        let (bell, departure) = (self.doorbell(id)?, Some(self.departure(id)?));
-        Ok(Follower { store: self.clone(), id: id.clone(), seq: 0, bell, departure })
+        Ok(Follower { news: Some((self.doorbell(id)?, self.departure(id)?)), ..self.reader(id) })
+    }
+
+    /// Reads what is in a record's journal so far. Unlike following it, this writes nothing.
+    pub fn reader(&self, id: &RecordId) -> Follower {
+        Follower { store: self.clone(), id: id.clone(), seq: 0, news: None }
     }
 }
 
@@ -138,16 +142,11 @@ pub struct Follower {
     store: Store,
     id: RecordId,
     seq: u64,
-    bell: Doorbell,
-    departure: Option<Departure>,
+    /// What to wait for, while more events may come.
+    news: Option<(Doorbell, Departure)>,
 }
 
 impl Follower {
-    /// Ends with what is journaled so far, as if the driver had gone.
-    pub fn stop_at_end(&mut self) {
-        self.departure = None;
-    }
-
     /// The next events, or `None` once all are read and the driver has gone. This is cancel safe.
     pub async fn next<E: DeserializeOwned>(&mut self) -> Result<Option<Vec<Entry<E>>>, StoreError> {
         loop {
@@ -156,10 +155,10 @@ impl Follower {
                 self.seq += entries.len() as u64;
                 return Ok(Some(entries));
             }
-            let Some(departure) = &mut self.departure else { return Ok(None) };
+            let Some((bell, departure)) = &mut self.news else { return Ok(None) };
             tokio::select! {
-                () = self.bell.rung() => {}
-                _ = departure => self.departure = None,
+                () = bell.rung() => {}
+                _ = departure => self.news = None,
             }
         }
     }

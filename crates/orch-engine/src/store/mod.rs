@@ -54,10 +54,21 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Store {
     folder: Arc<Path>,
     connection: Arc<Mutex<Connection>>,
+    access: Access,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Shared,
+    /// There was no room for the index that lets processes share the file, so this one has it to
+    /// itself. It only reads, which is enough to look and to clean up, and keeps its stay short.
+    DiskFull,
 }
 
 impl Store {
     /// Opens the store in `home`, first making it or bringing it up to date if need be.
+    ///
+    /// A store that is opened on a full disk can be read. To write to it, open it again.
     pub fn open(home: &Path) -> Result<Self, StoreError> {
         let folder = home.join("store");
         let file = folder.join("orch.db");
@@ -70,12 +81,10 @@ impl Store {
                     .map_err(StoreError::io(home))?;
             }
         }
-        let connection = Connection::open(&file).map_err(|error| StoreError::sql(&file, error))?;
-        let store = Self { folder: folder.into(), connection: Arc::new(Mutex::new(connection)) };
-        let version: u32 = store.read(|connection| {
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            connection.pragma_query_value(None, "user_version", |row| row.get(0))
-        })?;
+        let (store, version) = match Self::connect(&folder, Access::Shared) {
+            Err(StoreError::Full { .. }) => Self::connect(&folder, Access::DiskFull),
+            opened => opened,
+        }?;
         match version as usize {
             version if version > MIGRATIONS.len() => Err(StoreError::Newer { path: file }),
             version if version < MIGRATIONS.len() => store.migrate().map(|()| store),
@@ -91,6 +100,22 @@ impl Store {
     /// The folder for a record's transcripts and logs. It exists as long as the record does.
     pub fn folder_of(&self, id: &RecordId) -> PathBuf {
         self.folder.join(id.as_str())
+    }
+
+    /// A connection, and the version of the format that it found.
+    fn connect(folder: &Path, access: Access) -> Result<(Self, u32), StoreError> {
+        let file = folder.join("orch.db");
+        let connection = Connection::open(&file).map_err(|error| StoreError::sql(&file, error))?;
+        let connection = Arc::new(Mutex::new(connection));
+        let store = Self { folder: folder.into(), connection, access };
+        let version = store.read(|connection| {
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            if access == Access::DiskFull {
+                connection.pragma_update(None, "locking_mode", "exclusive")?;
+            }
+            connection.pragma_query_value(None, "user_version", |row| row.get(0))
+        })?;
+        Ok((store, version))
     }
 
     fn migrate(&self) -> Result<(), StoreError> {
@@ -119,6 +144,9 @@ impl Store {
         durability: Durability,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
+        if self.access == Access::DiskFull {
+            return Err(StoreError::Full { path: self.file() });
+        }
         let transact = |connection: &mut Connection| {
             connection.pragma_update(None, "synchronous", durability.pragma())?;
             let transaction =

@@ -7,6 +7,7 @@ mod integration;
 mod planning;
 mod pushing;
 mod tasks;
+mod upheavals;
 mod workspaces;
 
 use std::fs;

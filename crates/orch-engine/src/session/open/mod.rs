@@ -23,6 +23,7 @@ use super::{Result, SessionError, Start, Work, job::prompt};
 use crate::{
     Orch, forge,
     progress::Progress,
+    settings::read_limited,
     store::{Kind, NewRecord},
     workspace::{Purpose, missing_programs},
 };
@@ -144,7 +145,7 @@ fn specification(orch: &Orch, policy: &Policy, given: Option<PathBuf>) -> Result
         }
         (None, _) => return Ok(None),
     };
-    let bytes = std::fs::read(&path).map_err(|source| SessionError::Spec { path, source })?;
+    let bytes = read_limited(&path).map_err(|source| SessionError::Spec { path, source })?;
     Ok(Some(normalize(&String::from_utf8_lossy(&bytes)).into_owned()))
 }
 
