@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod dialect;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod gemini;
 
 use std::ops::ControlFlow;

@@ -111,6 +111,12 @@ pub async fn post(
     Ok(posted)
 }
 
+/// The fuzzer's way in: the review in the block that ends `body`, and that block written anew.
+#[cfg(fuzzing)]
+pub fn reread(body: &str) -> Option<(Review, String)> {
+    State::read(body).map(|state| (state.clone().into(), state.block()))
+}
+
 impl Posted {
     fn at(url: String) -> Self {
         Self { url, new: false, comments: 0, resolved: 0, warnings: Vec::new() }
