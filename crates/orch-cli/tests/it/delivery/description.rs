@@ -46,7 +46,7 @@ fn the_description_holds_what_a_person_needs_before_merging() {
         &["several tasks", "list.txt", "schema", "login"],
         &["Migration", "migrations/001.sql"],
         &["Security-sensitive", "auth/login.py"],
-        &["weaken", "tests/test_cart.py"],
+        &["weaken", r"tests/test\_cart.py"],
         &["revert does not undo a migration"],
         &["calls", "does not replace your team's own review"],
     ] {

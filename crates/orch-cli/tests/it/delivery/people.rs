@@ -65,7 +65,7 @@ fn a_reply_that_changes_nothing_says_so_and_is_inert() {
     assert_eq!(pull.head(), head);
     let reply = &pull.review_comments()[1].body;
     assert_has(reply, "Nothing was changed");
-    for active in ["\n/merge", "@acme", shop.alice.token()] {
+    for active in ["> /merge", "\n/merge", "@acme", shop.alice.token()] {
         assert_lacks(reply, active);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Goals, paths, findings and warnings all come from outside, so each is made inert.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use orch_core::{
@@ -48,7 +48,7 @@ impl Page<'_> {
         let standing = match ready {
             true => format!("**Ready for your review** at {head}."),
             false => {
-                format!("**Not ready yet:** {head} is waiting for its checks and their review.")
+                format!("**Not ready yet:** {head} has yet to pass its checks and its review.")
             }
         };
         let closes = self.session.charter().issue.map(|number| format!("Closes #{number}"));
@@ -119,7 +119,7 @@ impl Page<'_> {
             ("Broke the gates until repaired", culprits.collect()),
         ];
         let lists = groups.map(|(label, items)| {
-            self.list(items.iter().map(|item| format!("**{label}:** {}", cell(item))))
+            self.list(items.iter().map(|item| format!("**{label}:** {}", literal(item))))
         });
         lists.concat() + &self.warnings(false)
     }
@@ -158,7 +158,7 @@ impl Page<'_> {
             let command =
                 (!gate.command.is_empty()).then(|| fenced("sh", clip(&gate.command, 2_000)));
             let (name, command) = (cell(&gate.name), command.unwrap_or_default());
-            format!("{name}: **{}**{limit}\n\n{command}\n\n", gate.outcome)
+            format!("Gate {name}: **{}**{limit}\n\n{command}\n\n", gate.outcome)
         };
         let check = |check: &Check, weight: &str| {
             let state = match check.state {
@@ -180,9 +180,11 @@ impl Page<'_> {
         let SessionRecord { tasks, reviews, .. } = self.record;
         let rounds = reviews.len() + tasks.iter().map(|task| task.reviews.len()).sum::<usize>();
         let passing: Vec<_> = self.record.passing_rounds().collect();
-        let findings = passing
-            .iter()
-            .flat_map(|(lane, round)| round.findings.iter().map(move |it| (lane, it)));
+        // Several rounds may list one finding, and the latest knows its state.
+        let mut seen = HashSet::new();
+        let findings = (passing.iter().rev())
+            .flat_map(|(lane, round)| round.findings.iter().map(move |it| (lane, it)))
+            .filter(|(_, finding)| seen.insert(finding.id.to_string()));
         let (open, closed): (Vec<_>, Vec<_>) = findings.partition(|(_, finding)| finding.is_open());
         let tally = format!(
             "Rounds of review: {rounds}, none by a model that wrote the code. Findings resolved: {}. \
@@ -192,7 +194,7 @@ impl Page<'_> {
         );
         let open = open.iter().filter(|(_, finding)| finding.severity > Severity::Info);
         let open = self.list(open.map(|(lane, finding)| {
-            let (place, title) = (cell(&finding.location()), cell(&finding.title));
+            let (place, title) = (literal(&finding.location()), cell(&finding.title));
             format!("**Open {}** in {lane}, at {place}: {title}", finding.severity)
         }));
         let later = |round: &Round| {
@@ -258,6 +260,12 @@ fn goal(charter: &Charter) -> String {
 
 fn cell(text: &str) -> String {
     without_closing_words(&markdown_line(&shortened(text, MAX_CELL)))
+}
+
+/// For text that is not Markdown, such as the path `auth/__init__.py`.
+fn literal(text: &str) -> String {
+    let escape = |c: char| [r"\`*_[]~$".contains(c).then_some('\\'), Some(c)];
+    cell(&text.chars().flat_map(escape).flatten().collect::<String>())
 }
 
 fn shortened(text: &str, limit: usize) -> String {

@@ -137,8 +137,12 @@ impl Host {
             Some(commit) => format!("Changed in {commit}."),
             None => "Nothing was changed.".to_owned(),
         };
-        let body =
-            format!("{result} The agent says:\n\n{}\n", markdown(clip(text.trim(), MAX_REPLY)));
+        // The account is often a person's own, so the agent's words are set apart as a quotation.
+        let said = markdown(clip(text.trim(), MAX_REPLY)).replace('\n', "\n> ");
+        let body = match said.is_empty() {
+            true => result,
+            false => format!("{result} The agent says:\n\n> {said}\n"),
+        };
         let key = format!("{} reply {:?} {}", self.session, to.id.kind, to.id.number);
         once::reply(self.forge().await?, number, to, &key, &body).await?;
         Ok(Outcome::Done)
