@@ -3,6 +3,7 @@
 mod agents;
 mod automation;
 mod conformance;
+mod delivery;
 mod disks;
 mod double;
 mod gates;
