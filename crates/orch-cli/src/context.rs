@@ -74,6 +74,10 @@ impl Context {
         setup.launcher = Launcher::default().keeper([program.as_os_str(), KEEPER.as_ref()]);
         setup.tool_server = Some(ToolServer { program, args: vec![TOOL_SERVER.to_owned()] });
         setup.user_home = env::home_dir();
+        #[cfg(feature = "temporal")]
+        {
+            setup.queue = Some(std::sync::Arc::new(orch_temporal::Temporal::default()));
+        }
         Ok(setup)
     }
 

@@ -95,7 +95,7 @@ impl From<orch_engine::Error> for Failure {
             Store(error) => error.into(),
             Git(error) => error.into(),
             Gates(error) => error.into(),
-            Diff(_) => Self::unknown(&error),
+            Diff(_) | Workers(_) => Self::unknown(&error),
             Sandbox(_) => Self::unknown(&error)
                 .help("install bubblewrap, or set `mode = \"auto\"` under [sandbox]"),
         }

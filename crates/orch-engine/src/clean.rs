@@ -4,7 +4,7 @@ use std::{fs, time::Duration};
 
 use orch_git::Cleaned;
 
-use crate::{Error, Orch, progress::Progress, workspace};
+use crate::{Error, Orch, progress::Progress, session::workers, workspace};
 
 /// How long the answers of an unfinished review are kept for another try.
 const PARTS_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -13,7 +13,8 @@ const PARTS_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// teardowns that they are owed.
 ///
 /// A workspace that is in use stays. So do all records, branches and refs, from which a session can be
-/// resumed without its workspaces, and every worktree that is not orch's.
+/// resumed without its workspaces, and every worktree that is not orch's. Where jobs run on workers, the
+/// refs of those that are over are removed from `executor.remote`.
 pub async fn clean(orch: &Orch, progress: &Progress) -> Result<Cleaned, Error> {
     let pool = orch.pool(orch.repo()?);
     // Before teardown, which may remove files.
@@ -22,6 +23,7 @@ pub async fn clean(orch: &Orch, progress: &Progress) -> Result<Cleaned, Error> {
     let mut cleaned = pool.clean().await?;
     cleaned.rescued.extend(rescued);
     remove_old_parts(orch, progress);
+    workers::sweep(orch, progress).await?;
     Ok(cleaned)
 }
 

@@ -12,7 +12,7 @@ use orch_git::Repo;
 use orch_process::IsolationLevel;
 use serde::Serialize;
 
-use crate::{Error, Orch, forge, roster, roster::RosterError};
+use crate::{Error, Orch, forge, roster, roster::RosterError, session::workers};
 
 /// How long the code host has to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -23,6 +23,9 @@ const PROTECT: &str = "orch protects no branch itself. Have the host require a p
 
 const SECOND_AGENT: &str = "Reviews work, but `orch run` needs a second model. Install another of \
     claude, codex and gemini, or name two agents with different `model`s in your settings.";
+
+const ON_WORKERS: &str = "Sessions use the agents of the workers. Those of this machine are needed \
+    only for `orch review` and `orch worker`.";
 
 /// One thing that was looked at.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -61,12 +64,31 @@ impl Check {
 }
 
 impl Orch {
-    /// Looks at git, each agent, the pairing of writer and reviewer, the code host and the sandbox.
+    /// Looks at git, each agent, the pairing of writer and reviewer, the code host, the sandbox
+    /// and the way to the workers.
     pub async fn diagnose(&self) -> Result<Vec<Check>, Error> {
         self.policy()?;
-        let (git, agents, host, sandbox) =
-            tokio::join!(self.git(), self.agents(), self.code_host(), self.confinement());
-        Ok([vec![git?], agents?, host, vec![sandbox]].concat())
+        let (git, agents, host, sandbox, workers) = tokio::join!(
+            self.git(),
+            self.agents(),
+            self.code_host(),
+            self.confinement(),
+            self.workers()
+        );
+        Ok([vec![git?], agents?, host, vec![sandbox], Vec::from_iter(workers?)].concat())
+    }
+
+    async fn workers(&self) -> Result<Option<Check>, Error> {
+        let Some(cluster) = self.settings().cluster()? else { return Ok(None) };
+        let check = match workers::reach(self, self.repo().ok()).await {
+            Ok(()) => {
+                let detail = format!("the queue `{}` and the remote answer", cluster.queue);
+                Check::new("workers", Standing::Ok, detail).advise(ON_WORKERS)
+            }
+            Err(error @ Error::Settings(_)) => return Err(error),
+            Err(error) => Check::new("workers", Standing::Failed, workers::explain(error)),
+        };
+        Ok(Some(check))
     }
 
     async fn git(&self) -> Result<Check, Error> {
@@ -100,8 +122,13 @@ impl Orch {
                 .await
                 .into_iter()
                 .unzip();
-        let works =
-            |member: &Member| !broken.iter().flatten().any(|it| *it == member.identity.name);
+        let has_workers = self.settings().cluster()?.is_some();
+        if has_workers {
+            checks.iter_mut().for_each(|check| check.status = check.status.min(Standing::Warning));
+        }
+        let works = |member: &Member| {
+            has_workers || !broken.iter().flatten().any(|it| *it == member.identity.name)
+        };
         checks.push(pairing(&members.into_iter().filter(works).collect::<Vec<_>>()));
         Ok(checks)
     }

@@ -21,6 +21,9 @@ pub enum Error {
     /// A diff cannot be read.
     #[error(transparent)]
     Diff(#[from] orch_core::diff::DiffError),
+    /// The workers cannot be reached, or this machine cannot be one.
+    #[error(transparent)]
+    Workers(#[from] crate::session::workers::WorkersError),
     /// The settings require a sandbox, and there is none.
     #[error("the settings require a sandbox")]
     Sandbox(#[from] orch_process::SandboxUnavailable),

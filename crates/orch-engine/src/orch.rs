@@ -15,6 +15,7 @@ use tokio::sync::OnceCell;
 use crate::{
     Error,
     roster::Roster,
+    session::workers::Queue,
     settings::{Layer, Settings, project_layer},
     store::{Kind, NewRecord, Store, Summary},
 };
@@ -43,6 +44,10 @@ pub struct Setup {
     pub agents: Vec<Arc<dyn AgentAdapter>>,
     /// A command line that serves the reviewer's tools. With none, reviewers get no tools.
     pub tool_server: Option<ToolServer>,
+    /// The way to the workers, for when the settings send jobs to them.
+    pub queue: Option<Arc<dyn Queue>>,
+    /// Where the files of `workspace.copy` are, if not in the checkout.
+    pub copy_from: Option<PathBuf>,
 }
 
 impl Setup {
@@ -58,6 +63,8 @@ impl Setup {
             hidden: Vec::new(),
             agents: Vec::new(),
             tool_server: None,
+            queue: None,
+            copy_from: None,
         }
     }
 }
@@ -118,7 +125,7 @@ impl Orch {
             .await
     }
 
-    async fn with_store(setup: Setup, store: Store) -> Result<Self, Error> {
+    pub(crate) async fn with_store(setup: Setup, store: Store) -> Result<Self, Error> {
         let repo = match Repo::discover_with(&setup.dir, setup.launcher.clone().plain()).await {
             Ok(repo) => Some(repo),
             Err(orch_git::Error::NotARepository(_)) => None,

@@ -29,6 +29,7 @@ mod error;
 mod files;
 mod history;
 mod merge;
+mod parcel;
 mod pool;
 mod refs;
 mod remote;

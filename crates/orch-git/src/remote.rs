@@ -171,14 +171,46 @@ impl Repo {
             }
             targets.push(target);
         }
+        let updates = refs.iter().zip(&targets).map(|((commit, _), to)| (commit.as_str(), &**to));
+        let updates: Vec<_> = updates.collect();
+        Self::push_with(self.connect("push", remote).with_hooks(), remote, &updates).await
+    }
+
+    /// Fetches every ref below `folder` under its own name. There may be none.
+    pub async fn fetch_own(&self, remote: &Remote, folder: &OwnRef) -> Result<()> {
+        self.fetch_refspecs(remote, &[format!("+{folder}/*:{folder}/*")]).await
+    }
+
+    /// Like [`Repo::push`], for a ref that only orch reads, and so without the user's hooks.
+    pub async fn push_own(&self, remote: &Remote, commit: &CommitId, to: &OwnRef) -> Result<()> {
+        let update = (commit.as_str(), to.as_str());
+        Self::push_with(self.connect("push", remote), remote, &[update]).await
+    }
+
+    /// Deletes refs of the remote, without the user's hooks.
+    pub async fn delete_own(&self, remote: &Remote, names: &[OwnRef]) -> Result<()> {
+        // A command line has its limits.
+        for names in names.chunks(1000) {
+            let updates: Vec<_> = names.iter().map(|name| ("", name.as_str())).collect();
+            Self::push_with(self.connect("push", remote), remote, &updates).await?;
+        }
+        Ok(())
+    }
+
+    /// Fails unless the remote lets this user begin a push. It changes nothing.
+    pub async fn check_push(&self, remote: &Remote) -> Result<()> {
+        let git = self.connect("push", remote).args(["--dry-run"]);
+        Self::push_with(git, remote, &[("", "refs/orch/none")]).await
+    }
+
+    /// Runs the push `git` for each source and target. An empty source deletes its target.
+    async fn push_with(git: Git, remote: &Remote, updates: &[(&str, &str)]) -> Result<()> {
         // With no refspec, git would push whatever the user's config says.
-        let Some(first) = targets.first() else { return Ok(()) };
-        let output = self
-            .connect("push", remote)
-            .with_hooks()
+        let Some((_, first)) = updates.first() else { return Ok(()) };
+        let output = git
             .args(["--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
             .args(["--", &remote.name_or_url])
-            .args(refs.iter().zip(&targets).map(|((commit, _), to)| format!("{commit}:{to}")))
+            .args(updates.iter().map(|(source, target)| format!("{source}:{target}")))
             .output()
             .await?;
         if output.code == 0 {
@@ -192,7 +224,7 @@ impl Repo {
                 let said = stdout.lines().chain(output.stderr.lines());
                 let said = said.filter(|line| !line.starts_with("error: failed to push"));
                 let reason = Rejection::ByHook(said.collect::<Vec<_>>().join("\n"));
-                Error::Rejected { target: first.clone(), reason }
+                Error::Rejected { target: (*first).to_owned(), reason }
             }
             None => output.error(),
         })

@@ -8,7 +8,8 @@ use crate::{context::Context, exit::Exit, failure::Result, ui::words::count};
 /// Remove this repository's idle workspaces
 ///
 /// Unfinished work is saved to a ref first, so a session can still be resumed. Records, branches and
-/// workspaces that are in use stay.
+/// workspaces that are in use stay. With workers, it also removes the refs of finished jobs from
+/// `executor.remote`.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {}
 

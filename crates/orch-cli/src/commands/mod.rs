@@ -26,6 +26,7 @@ mod schema;
 mod serve_tools;
 pub(crate) mod show;
 mod watch;
+mod worker;
 
 use clap::Subcommand;
 
@@ -49,6 +50,7 @@ pub(crate) enum Command {
     Watch(watch::Args),
     Merge(merge::Args),
     Gates(gates::Args),
+    Worker(worker::Args),
     Eval(eval::Args),
     List(list::Args),
     Show(show::Args),
@@ -73,6 +75,7 @@ impl Command {
         }
         match self {
             Self::Gates(args) => args.run(context).await,
+            Self::Worker(args) => args.run(context).await,
             Self::Clean(args) => args.run(context).await,
             Self::Review(args) => args.run(context).await,
             Self::Apply(args) => args.run(context).await,

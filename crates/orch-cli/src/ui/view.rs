@@ -144,8 +144,9 @@ impl Board {
     }
 
     fn enter(&mut self, name: String, phase: Phase, agent: Option<String>, round: Option<u32>) {
-        let is_new =
-            self.rows.get(&name).is_none_or(|row| (row.phase, row.round) != (phase, round));
+        let has_moved = |row: &Row| agent.is_some() && row.agent != agent;
+        let is_new = (self.rows.get(&name))
+            .is_none_or(|row| (row.phase, row.round) != (phase, round) || has_moved(row));
         let is_fleeting =
             matches!(phase, Phase::Fetch | Phase::Prompt | Phase::Spawn | Phase::Parse);
         if !self.is_live && is_new && !is_fleeting {

@@ -17,13 +17,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Result,
-    branches::Branches,
-    host::Host,
-    job::{Fault, Runner},
-    journal::Journal,
-    narrate,
-    notify::Herald,
+    Result, branches::Branches, executor::Executor, host::Host, job::Fault, journal::Journal,
+    narrate, notify::Herald,
 };
 use crate::{
     Orch,
@@ -81,7 +76,7 @@ struct Driver {
     mode: Mode,
     progress: Progress,
     bell: Doorbell,
-    runner: Arc<Runner>,
+    executor: Arc<Executor>,
     host: Arc<Host>,
     branches: Branches,
     herald: Herald,
@@ -112,7 +107,7 @@ impl Driver {
             mode,
             progress: progress.clone(),
             bell: orch.store().doorbell(id)?,
-            runner: Arc::new(Runner::new(orch, orch.repo()?, orch.store().folder_of(id))),
+            executor: Arc::new(Executor::new(orch, id)?),
             host: Arc::new(Host::new(orch, orch.repo()?, session.charter(), progress)),
             branches: Branches::new(orch.repo()?),
             herald: Herald::new(orch, progress, known),
@@ -207,9 +202,9 @@ impl Driver {
                 Ended::Job(id, outcome.map(Box::new))
             });
         } else {
-            let runner = Arc::clone(&self.runner);
+            let executor = Arc::clone(&self.executor);
             self.tasks.spawn(async move {
-                Ended::Job(id, runner.run(&order, &row, &stop).await.map(Box::new))
+                Ended::Job(id, executor.run(&order, &row, &stop).await.map(Box::new))
             });
         }
     }

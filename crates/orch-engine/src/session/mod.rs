@@ -23,12 +23,14 @@
 mod branches;
 mod driver;
 mod error;
+mod executor;
 mod host;
 mod job;
 mod journal;
 mod narrate;
 mod notify;
 mod open;
+pub mod workers;
 
 use std::path::PathBuf;
 
@@ -146,9 +148,12 @@ pub async fn steer(
     let (orch, event) = match steer {
         // Cancelling needs no repository, so it works after that is gone.
         Steer::Cancel => {
+            // With no driver to stop them, jobs may still be running on workers.
+            let orphans: Vec<_> = journal.session().running().collect();
             journal.tell(&Event::Cancelled)?;
             store.driver_gone(id).await?;
             journal.settle()?;
+            workers::stop(orch, id, &orphans).await?;
             return record(orch, id);
         }
         Steer::Approve(plan) => (at_home(orch, id).await?, Event::PlanApproved { plan }),

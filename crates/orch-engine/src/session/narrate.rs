@@ -83,7 +83,20 @@ impl News {
 }
 
 /// Shows that a job is under way, and gives its row.
-pub(super) fn begin(Order { job, round, .. }: &Order, progress: &Progress) -> Row {
+pub(super) fn begin(order: &Order, progress: &Progress) -> Row {
+    if let Work::Write(Turn { brief: Brief::Gates { culprits, .. }, .. }) = &order.job.work
+        && !culprits.is_empty()
+    {
+        let tasks = list(culprits.iter().map(|culprit| &culprit.task));
+        progress.note(format!("the failure comes from: {tasks}"));
+    }
+    let row = progress.row(order.job.lane.to_string());
+    show(order, &row, None);
+    row
+}
+
+/// Shows in `row` what a job does, who does it, and on which worker.
+pub(super) fn show(Order { job, round, .. }: &Order, row: &Row, worker: Option<&str>) {
     let phase = match &job.work {
         Work::Plan(_) => Phase::Plan,
         Work::Write(turn) if turn.role == Role::Implement => Phase::Implement,
@@ -98,19 +111,16 @@ pub(super) fn begin(Order { job, round, .. }: &Order, progress: &Progress) -> Ro
         Work::Errand(Errand::ReadLogs(_) | Errand::Rerun { .. }) => Phase::Ci,
         Work::Errand(_) => Phase::Publish,
     };
-    if let Work::Write(Turn { brief: Brief::Gates { culprits, .. }, .. }) = &job.work
-        && !culprits.is_empty()
-    {
-        let tasks = list(culprits.iter().map(|culprit| &culprit.task));
-        progress.note(format!("the failure comes from: {tasks}"));
-    }
     let has_rounds = matches!(job.work, Work::Write(_) | Work::Review(_));
-    let row = progress.row(job.lane.to_string());
-    match job.work.agent() {
-        Some((agent, _)) => row.turn(phase, &agent.name, has_rounds.then_some(*round)),
-        None => row.phase(phase),
+    let round = has_rounds.then_some(*round);
+    match (job.work.agent(), worker) {
+        (Some((agent, _)), None) => row.turn(phase, &agent.name, round),
+        (Some((agent, _)), Some(worker)) => {
+            row.turn(phase, format!("{} on {worker}", agent.name), round);
+        }
+        (None, Some(worker)) => row.turn(phase, format!("on {worker}"), round),
+        (None, None) => row.phase(phase),
     }
-    row
 }
 
 /// Shows that the session has begun to wait for the code host.

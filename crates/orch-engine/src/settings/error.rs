@@ -27,7 +27,7 @@ pub enum SettingsError {
 }
 
 impl SettingsError {
-    pub(super) fn help(mut self, text: impl Into<String>) -> Self {
+    pub(crate) fn help(mut self, text: impl Into<String>) -> Self {
         if let Self::Invalid { help, .. } = &mut self {
             *help = Some(text.into());
         }

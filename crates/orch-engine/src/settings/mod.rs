@@ -15,6 +15,7 @@
 //! ```
 
 mod error;
+mod executor;
 mod file;
 mod keys;
 mod layer;
@@ -34,6 +35,7 @@ use toml::{Table, Value};
 pub(crate) use self::file::read_limited;
 pub use self::{
     error::{Place, SettingsError},
+    executor::Cluster,
     file::MAX_FILE_BYTES,
     layer::Layer,
     plan::{parse_plan, plan_schema, plan_to_toml, read_plan},

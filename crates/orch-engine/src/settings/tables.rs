@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::keys::schema_of;
+use super::{executor::ExecutorSettings, keys::schema_of};
 
 /// The tables that choose programs to run, and places to send code or tokens.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -18,6 +18,8 @@ use super::keys::schema_of;
 pub(super) struct UserTables {
     /// The agents, by name. If any is defined, `PATH` is not searched for others.
     pub(super) agents: IndexMap<String, AgentSettings>,
+    /// Where a session's agents and gates run. It is the same on the driver and on the workers.
+    pub(super) executor: ExecutorSettings,
     /// The code hosts, by host name. github.com needs no entry.
     pub(super) forges: IndexMap<String, ForgeSettings>,
     /// How you are told that a session needs you, or has ended.
@@ -27,7 +29,7 @@ pub(super) struct UserTables {
 }
 
 impl UserTables {
-    pub(super) const NAMES: [&str; 4] = ["agents", "forges", "notify", "sandbox"];
+    pub(super) const NAMES: [&str; 5] = ["agents", "executor", "forges", "notify", "sandbox"];
 }
 
 /// One `[forges."HOST"]` table.

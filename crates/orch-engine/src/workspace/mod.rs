@@ -203,13 +203,7 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
     let Purpose { base, policy, .. } = purpose;
     let files = files_of(orch.repo()?, base).await?;
     copies(orch, policy, &files)?;
-    let mut gates = orch_gates::select(&policy.gates, &Scope::Task, &files, &files)?;
-    if policy.session.integrate {
-        gates.extend(orch_gates::select(&policy.gates, &Scope::Integration, &files, &files)?);
-    }
-    if !gates.is_empty() {
-        gates.extend(Setup::new(policy, &files).steps().cloned());
-    }
+    let gates = commands_of(policy, &files)?;
 
     let missing = orch_gates::preflight(&gates, &orch.isolated().await?, orch.home()).await?;
     let own_tools = policy.workspace.setup.is_some()
@@ -225,6 +219,18 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
     workspace.release().await?;
     purpose.row.finish(Outcome::Done, "looked for the gates' programs in a workspace");
     Ok(missing?)
+}
+
+/// The gates and the set-up that a session on `files` would run.
+pub(crate) fn commands_of(policy: &Policy, files: &Files) -> Result<Vec<Gate>, Error> {
+    let mut gates = orch_gates::select(&policy.gates, &Scope::Task, files, files)?;
+    if policy.session.integrate {
+        gates.extend(orch_gates::select(&policy.gates, &Scope::Integration, files, files)?);
+    }
+    if !gates.is_empty() {
+        gates.extend(Setup::new(policy, files).steps().cloned());
+    }
+    Ok(gates)
 }
 
 /// What detection needs to know about `commit`. It starts two processes.
@@ -253,7 +259,8 @@ pub(crate) fn reserve_port(orch: &Orch, workspace: &Path) -> Result<Port, Error>
 }
 
 pub(crate) fn copies(orch: &Orch, policy: &Policy, base: &Files) -> Result<Copies, Error> {
-    let Some(root) = orch.root() else { return Ok(Copies::default()) };
+    let root = orch.setup().copy_from.as_deref().or(orch.root());
+    let Some(root) = root else { return Ok(Copies::default()) };
     Ok(Copies::find(&policy.workspace.copy, root, base)?)
 }
 

@@ -2,4 +2,5 @@
 
 mod settings;
 mod store;
+mod workers;
 mod workspace;

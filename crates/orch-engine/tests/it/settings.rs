@@ -108,7 +108,7 @@ fn a_wrong_value_shows_its_line() {
 
 #[test]
 fn a_project_cannot_choose_programs_or_hosts() {
-    for table in ["agents", "forges", "notify", "sandbox"] {
+    for table in ["agents", "executor", "forges", "notify", "sandbox"] {
         let expected = format!("orch.toml:1: a project may not set [{table}]");
         assert!(complaint(&format!("[{table}]")).starts_with(&expected));
     }

@@ -14,6 +14,7 @@ mod reviews;
 mod sandbox;
 mod sessions;
 mod user;
+mod workers;
 
 use std::{env, path::PathBuf};
 

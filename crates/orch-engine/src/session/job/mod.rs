@@ -19,7 +19,7 @@ use orch_core::{
     agent::{AgentFailure, FailureKind, Role, Usage},
     id::CommitId,
     plan::Task,
-    session::{Lane, Order, Outcome, Report, Work},
+    session::{Lane, Order, Outcome, Reading, Report, Work},
     text::{clip, fenced},
 };
 use orch_git::{OwnRef, Pool, Repo, SlotId};
@@ -122,12 +122,12 @@ impl Context<'_> {
 
     /// A file or folder of this job, beside the journal.
     fn file(&self, kind: &str) -> PathBuf {
-        self.runner.folder.join(format!("{}-{}.{kind}", self.order.id, self.order.job.work.phase()))
+        self.runner.folder.join(file_prefix(self.order) + kind)
     }
 
     /// A ref of this job, in the session's `folder` of refs.
     fn own_ref(&self, folder: &str) -> orch_git::Result<OwnRef> {
-        OwnRef::hidden(format_args!("{}/{folder}/{}", self.order.charter.id, self.order.id))
+        own_ref(self.order, folder)
     }
 
     /// The diff for a prompt or, past `limit` bytes, the files that it is in.
@@ -148,6 +148,22 @@ impl Context<'_> {
             fenced("", clip(&paths, limit))
         ))
     }
+}
+
+/// A ref of a job, in its session's `folder` of refs.
+pub(super) fn own_ref(order: &Order, folder: &str) -> orch_git::Result<OwnRef> {
+    OwnRef::hidden(format_args!("{}/{folder}/{}", order.charter.id, order.id))
+}
+
+/// What the names of a job's files and folders start with.
+pub(super) fn file_prefix(order: &Order) -> String {
+    format!("{}-{}.", order.id, order.job.work.phase())
+}
+
+/// The folder, within the session's, for the finished parts of a round of review.
+pub(super) fn parts_folder(lane: &Lane, reading: &Reading) -> String {
+    let round = reading.earlier.map(|job| format!("-after-{job}")).unwrap_or_default();
+    format!("parts/{lane}{round}")
 }
 
 fn unusable(message: &str, usage: Usage) -> AgentFailure {

@@ -13,7 +13,7 @@ use orch_core::{
 use orch_git::Merged;
 use orch_review::{Change, Step, data};
 
-use super::{Context, Stop, prompt, unusable};
+use super::{Context, Stop, parts_folder, prompt, unusable};
 
 impl Context<'_> {
     pub(super) async fn review(&self, reading: &Reading) -> Result<Report, Stop> {
@@ -27,8 +27,7 @@ impl Context<'_> {
             .reply(reading.reply.as_deref().unwrap_or_default());
 
         // A second try at the same round pays only for the parts that the first did not finish.
-        let round = reading.earlier.map(|job| format!("-after-{job}")).unwrap_or_default();
-        let kept = self.runner.folder.join(format!("parts/{}{round}", self.order.job.lane));
+        let kept = self.runner.folder.join(parts_folder(&self.order.job.lane, reading));
         let row = self.row.clone();
         let mut reviewer = (self.orch().reviewer(self.agent()?, &charter.policy).await?)
             .task(self.order.job.lane.task().cloned())

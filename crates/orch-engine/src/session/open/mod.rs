@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::adopt::session_of;
 pub(super) use self::adopt::{Adopted, adopt, subject};
-use super::{Result, SessionError, Start, Work, job::prompt};
+use super::{Result, SessionError, Start, Work, job::prompt, workers};
 use crate::{
     Orch, forge,
     progress::Progress,
@@ -91,7 +91,11 @@ pub(super) async fn check(
         row: &progress.row(Lane::Base.to_string()),
         cancel,
     };
-    let missing = missing_programs(orch, purpose).await?;
+    let missing = match workers::check(orch, charter).await? {
+        workers::Venue::Here => missing_programs(orch, purpose).await?,
+        // What they lack shows when they run the gates on the base.
+        workers::Venue::Workers => Vec::new(),
+    };
     if !missing.is_empty() && policy.gates.integration_gate_policy == Strictness::Strict {
         return Err(SessionError::Toolchain(missing));
     }
@@ -125,7 +129,7 @@ async fn blank(orch: &Orch, base: Revision, policy: Policy) -> Result<Charter> {
         spec: None,
         destination: None,
         issue: None,
-        isolation: orch.sandbox().await?.level().to_string(),
+        isolation: workers::isolation(orch).await?,
         warnings,
     })
 }
