@@ -38,6 +38,7 @@ fn saved(world: &World, text: impl AsRef<[u8]>) -> String {
 #[test]
 fn a_file_that_never_ends_is_refused() {
     let world = staffed();
+    check(&world, "review --diff /dev/zero", 2, "larger than the limit of 256 MiB");
     for args in ["run --plan", "run goal --audit", "review --config"] {
         check(&world, &format!("{args} /dev/zero"), 2, "larger than the limit of 8 MiB");
     }
@@ -90,6 +91,14 @@ fn an_answer_that_is_endless_too_deep_or_too_full_is_unusable() {
         world.rescript("critic", &script);
         check(&world, "review", 4, message);
     }
+
+    // Gemini CLI's answer comes in pieces, which orch puts together.
+    let piece = json!({"type": "message", "role": "assistant", "content": "word ".repeat(1 << 18)});
+    let stream = saved(&world, format!("{piece}\n").repeat(7));
+    world.settings(&format!(
+        "[agents.g]\nadapter = 'gemini'\ncommand = ['sh', '-c', 'cat {stream}']"
+    ));
+    check(&world, "review --reviewer g", 4, "its answer is over 8 MiB");
 }
 
 #[test]

@@ -113,6 +113,7 @@ impl<'a> Parser<'a> {
         } else if file.status == FileStatus::Modified && file.old_mode == file.new_mode {
             return Err(self.damaged("a file's header has no change after it"));
         }
+        let name = name.filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| self.damaged("the patch above names no file"))?;
         Ok(self.finish(file, &name, start))
     }
@@ -230,7 +231,8 @@ fn blank_file() -> FileDiff {
 /// The path that a pair of `---` and `+++` names stands for.
 fn labelled(old: Option<Vec<u8>>, new: Option<Vec<u8>>) -> Option<Vec<u8>> {
     let common = old.as_deref().zip(new.as_deref()).and_then(|(old, new)| path::common(old, new));
-    common.or(new.as_deref().or(old.as_deref()).map(path::unprefixed)).map(<[u8]>::to_vec)
+    let name = common.or(new.as_deref().or(old.as_deref()).map(path::unprefixed));
+    name.filter(|name| !name.is_empty()).map(<[u8]>::to_vec)
 }
 
 /// A hunk's first line and its length, on one side.

@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
-use orch_core::{id::CommitId, review::Review};
+use orch_core::{
+    diff::{DiffError, MAX_DIFF_BYTES},
+    id::CommitId,
+    review::Review,
+};
 use orch_git::{Repo, Uncommitted};
 
-use super::Error;
+use super::{Error, ReviewError};
 use crate::Orch;
 
 /// What to review, in the user's words.
@@ -104,6 +108,10 @@ impl Orch {
         match target {
             Target::Branch { base, work } => branch(self.repo()?, base, work).await,
             Target::Range(text) => range(self.repo()?, text).await,
+            // Before any copy of it is made.
+            Target::Patch { bytes, .. } if bytes.len() > MAX_DIFF_BYTES => {
+                Err(ReviewError::from(DiffError::TooLarge).into())
+            }
             Target::Patch { name, bytes } => Ok(Subject::new(name, Source::Patch(bytes))),
         }
     }

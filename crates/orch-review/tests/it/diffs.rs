@@ -93,6 +93,11 @@ fn a_damaged_diff_is_refused() {
         (whole.trim_end_matches("+two\n"), "the diff is damaged at line 5: a hunk is shorter"),
         (&format!("{whole}+three\n"), "the diff is damaged at line 6: a hunk is longer"),
         ("diff --git a/x b/x\nindex 1..2 100644\n", "the diff is damaged at line 3"),
+        ("--- a/\n+++ b/\n@@ -1 +1 @@\n-a\n+b\n", "the diff is damaged at line 3: the patch names"),
+        (
+            "diff --git a/ b/\nnew file mode 100644\n",
+            "the diff is damaged at line 3: the patch above",
+        ),
         ("diff --cc a.py\n", "this is the combined diff"),
     ] {
         let found = Diff::parse(text).unwrap_err().to_string();
