@@ -113,6 +113,9 @@ pub struct Order {
     pub round: u32,
     /// For a review, the round before it.
     pub earlier: Option<Arc<Review>>,
+    /// For a turn that is taken again after a [fault](Outcome::Fault), the job that first took it.
+    /// The agent may have done its part then.
+    pub retry_of: Option<JobId>,
 }
 
 /// A journal that no session could have written.
@@ -214,7 +217,18 @@ impl Session {
             _ => None,
         };
         let (charter, plan) = (Arc::clone(&self.charter), self.plan.clone());
-        Some(Order { id, round: self.round(&job.lane), job, charter, plan, earlier })
+        let retry_of = job.work.writer().and_then(|_| self.first_attempt(id, &job));
+        Some(Order { id, round: self.round(&job.lane), job, charter, plan, earlier, retry_of })
+    }
+
+    /// The first of the jobs just before `id` in its lane that were this same `job`, and hit a fault.
+    fn first_attempt(&self, id: JobId, job: &Job) -> Option<JobId> {
+        let before = self.jobs[..id.0 - 1].iter().enumerate().rev();
+        let attempts = before.filter(|(_, it)| it.job.lane == job.lane).take_while(|(_, it)| {
+            let outcome = it.finished.as_ref().map(|(_, report)| &report.outcome);
+            it.job == *job && matches!(outcome, Some(Outcome::Fault(_)))
+        });
+        attempts.last().map(|(index, _)| JobId(index + 1))
     }
 
     /// The round of review that a lane is in, counted from one.

@@ -57,6 +57,38 @@ fn a_turn_whose_workspace_is_deleted_is_taken_again() {
     }
 }
 
+#[test]
+fn a_repository_that_goes_during_a_turn_and_comes_back_loses_nothing() {
+    let world = crew(PAUSE);
+    let orch = paused(&world, "x");
+    let away = world.scratch("away").join("repo");
+    fs::rename(world.repo.path(), &away).unwrap();
+    let_go(&world);
+
+    let blocked = orch.exits(4);
+    assert_has(&blocked.stdout, "no longer exists: it was moved or deleted");
+
+    fs::rename(&away, world.repo.path()).unwrap();
+    let session = world.orch(["resume"]).json(0);
+    assert_eq!(file(&world, &session, "x.txt"), "before\nafter");
+    assert_eq!(world.prompts("writer").len(), 1);
+}
+
+#[test]
+fn a_turn_whose_commit_cannot_be_signed_is_not_paid_for_again() {
+    let world = crew("echo $CALL >>x.txt");
+    world.repo.git(["config", "commit.gpgsign", "true"]);
+    world.repo.git(["config", "gpg.program", "false"]);
+    assert_eq!(run(&world, "x", &[]).json(4)["status"], "blocked");
+    world.orch(["resume"]).exits(4);
+
+    world.repo.git(["config", "commit.gpgsign", "false"]);
+    let session = world.orch(["resume"]).json(0);
+
+    assert_eq!(file(&world, &session, "x.txt"), "1");
+    assert_eq!(world.prompts("writer").len(), 1);
+}
+
 /// Moving all that is stored through time looks the same to orch as moving its clock.
 #[test]
 fn a_clock_that_jumps_ten_years_either_way_stops_nothing_and_reorders_nothing() {

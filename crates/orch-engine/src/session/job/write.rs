@@ -2,16 +2,17 @@
 //!
 //! A turn ends in this order: a receipt for the agent's reply, a snapshot, the job's ref, and then
 //! the journal. Each step is looked for before it is taken, so a crash anywhere repeats no paid work.
+//! Nor does a fault, such as a commit that cannot be signed: the next job looks in the same places.
 
-use std::{fs, sync::PoisonError};
+use std::{fs, path::PathBuf, sync::PoisonError};
 
 use orch_core::{
     agent::{AgentFailure, FailureKind, Usage},
     id::{CommitId, Revision, TreeId},
-    session::{Brief, Edit, Outcome, Report, Turn, Warning, WarningKind, Written},
+    session::{Brief, Edit, JobId, Outcome, Report, Turn, Warning, WarningKind, Written},
     text::clip,
 };
-use orch_git::{Checkout, Merged};
+use orch_git::{Checkout, Merged, OwnRef};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -36,18 +37,22 @@ struct Receipt {
 
 impl Context<'_> {
     pub(super) async fn write(&self, turn: &Turn) -> Result<Report, Stop> {
-        if let Some(done) = self.repo.recorded(&self.own_ref("jobs")?).await? {
+        if let Some(done) = self.repo.recorded(&self.turn_ref("jobs")?).await? {
             return Ok(done.note);
         }
         let start = self.repo.merge(&turn.parents).await?;
-        let rescue = self.own_ref("rescue")?;
-        self.runner.save_earlier_work().await?;
+        let rescue = self.turn_ref("rescue")?;
+        match self.order.retry_of {
+            // The fault may have come after this driver's first look.
+            Some(_) => drop(self.runner.pool.rescue().await?),
+            None => self.runner.save_earlier_work().await?,
+        }
         let from = match (self.repo.read_ref(&rescue).await?, &turn.draft) {
             (Some(interrupted), _) => interrupted,
             (None, Some(draft)) => self.repo.resolve(draft.as_str()).await?,
             (None, None) => start.revision.clone(),
         };
-        let receipt = fs::read(self.file("receipt")).ok();
+        let receipt = fs::read(self.receipt()).ok();
         if let Some(receipt) = receipt.and_then(|json| serde_json::from_slice(&json).ok()) {
             return self.conclude(turn, &start, &from.tree, receipt).await;
         }
@@ -73,6 +78,20 @@ impl Context<'_> {
                 }
             }
         }
+    }
+
+    /// The job that this turn's refs and receipt are named after.
+    fn first_job(&self) -> JobId {
+        self.order.retry_of.unwrap_or(self.order.id)
+    }
+
+    fn turn_ref(&self, folder: &str) -> orch_git::Result<OwnRef> {
+        OwnRef::hidden(format_args!("{}/{folder}/{}", self.order.charter.id, self.first_job()))
+    }
+
+    fn receipt(&self) -> PathBuf {
+        let phase = self.order.job.work.phase();
+        self.runner.folder.join(format!("{}-{phase}.receipt", self.first_job()))
     }
 
     async fn take_turn(
@@ -112,12 +131,12 @@ impl Context<'_> {
         };
         let receipt = Receipt { written, usage: reply.usage, warnings: Vec::from_iter(warning) };
         // Without it the turn still counts, unless orch dies in the next moment too.
-        let _ = fs::write(self.file("receipt"), serde_json::to_vec(&receipt)?);
+        let _ = fs::write(self.receipt(), serde_json::to_vec(&receipt)?);
 
         match workspace.lease().snapshot().await {
             Ok(tree) => self.conclude(turn, start, &tree, receipt).await,
             Err(error) if is_the_agents_doing(&error) => {
-                fs::remove_file(self.file("receipt"))?;
+                fs::remove_file(self.receipt())?;
                 let failure = AgentFailure::new(FailureKind::Crashed, error.to_string());
                 Err(AgentFailure { usage: receipt.usage, ..failure }.into())
             }
@@ -136,7 +155,7 @@ impl Context<'_> {
         let (edit, result) = self.edit(turn, start, tree, &written.author).await?;
         written.edit = edit;
         let report = Report { outcome: Outcome::Written(written), usage, warnings };
-        Ok(self.repo.record(&self.own_ref("jobs")?, &result, report).await?.note)
+        Ok(self.repo.record(&self.turn_ref("jobs")?, &result, report).await?.note)
     }
 
     /// Ends a turn that came to nothing, and gives its files if they differ from its start.

@@ -87,7 +87,8 @@ pub(super) async fn pack_order(repo: &Repo, order: &Order, terms: CommitId) -> R
 pub(super) async fn unpack_order(repo: &Repo, parcel: &CommitId) -> Result<Order> {
     let (Slip { terms, id, job, round, earlier }, _) = unpack(repo, parcel).await?;
     let (Terms { charter, plan }, _) = unpack(repo, &terms).await?;
-    Ok(Order { id, job, charter, plan, round, earlier })
+    // What an earlier job left is on whichever worker ran it.
+    Ok(Order { id, job, charter, plan, round, earlier, retry_of: None })
 }
 
 /// The commits that `work` needs, beside the session's base.
