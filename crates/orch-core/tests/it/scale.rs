@@ -64,3 +64,16 @@ fn a_clash_among_1000_tasks_on_100_workers_takes_a_logarithm_of_gate_runs() {
     let runs = sim.jobs().filter(|job| matches!(job.work, Work::Gates { .. })).count();
     assert!(runs <= 2 * 10 + 4, "{runs} runs");
 }
+
+/// The estimate in `docs/workers.md`, where the cost of carrying a job is measured.
+#[test]
+fn carrying_each_job_to_a_worker_adds_under_a_hundredth_to_1000_tasks_on_100_workers() {
+    const CARRYING: i64 = 2;
+    let Uneven { mut sim, critical_path, work } = uneven(0, 1000, 100);
+    let mut pace = sim.pace;
+    sim.pace = Box::new(move |job| pace(job) + CARRYING);
+    assert_eq!(sim.run(), Status::Done);
+    let figures = format!("{} s; the longest chain {critical_path} s; work {work} s", sim.clock);
+    assert!(work / 100 < critical_path, "{figures}");
+    assert!(sim.clock * 100 <= critical_path * 101, "{figures}");
+}
