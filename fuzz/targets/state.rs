@@ -24,6 +24,7 @@ fn check(body: &str) {
     let change = change().pr(pr);
     let is_blocked = earlier.open_findings().any(|finding| {
         finding.severity == Severity::Critical
+            && finding.pr == earlier.pr
             && change.diff().files.iter().any(|file| file.path == finding.path)
     });
     let approval = r#"{"summary": "Fine.", "rating": 9, "findings": []}"#;
