@@ -28,7 +28,7 @@ impl Repo {
     /// Merges `commits` in order, and goes on past conflicts.
     ///
     /// The same commits give the same result. Merge attributes are those of the first parent, as
-    /// if `git merge` were run in a checkout of it.
+    /// if `git merge` were run in a checkout of it, unless [`Repo::merging_by`] names others.
     pub async fn merge(&self, commits: &[CommitId]) -> Result<Merged> {
         let commits = commits.to_vec();
         let tips = self.walk(move |repo| independent(repo, &commits)).await?;
@@ -36,7 +36,8 @@ impl Repo {
         let mut revision = tips.into_iter().next().ok_or(Error::NothingToMerge)?;
         let mut conflicts = BTreeSet::new();
         if parents.len() > 1 {
-            let scratch = self.merge_attributes(&revision.commit).await?;
+            let rules = self.merge_rules.as_ref().unwrap_or(&revision.commit);
+            let scratch = self.merge_attributes(rules).await?;
             for (index, next) in parents.iter().enumerate().skip(1) {
                 let (tree, clashes) = self.merge_two(&scratch, &revision.commit, next).await?;
                 conflicts.extend(clashes);
@@ -44,6 +45,15 @@ impl Repo {
             }
         }
         Ok(Merged { revision, parents, conflicts: conflicts.into_iter().collect() })
+    }
+
+    /// The same repository, merging by the attributes of `rules`. No side of a merge can then have a
+    /// conflict settled in its favour by editing `.gitattributes`.
+    #[must_use]
+    pub fn merging_by(&self, rules: &CommitId) -> Self {
+        let mut repo = self.clone();
+        repo.merge_rules = Some(rules.clone());
+        repo
     }
 
     /// `merge-tree` reads attributes from the checkout that it runs in, not from the commits.

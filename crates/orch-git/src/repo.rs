@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use orch_core::id::CommitId;
 use orch_process::Launcher;
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
@@ -27,6 +28,7 @@ pub struct Repo {
     layout: Arc<Layout>,
     pub(crate) launcher: Launcher,
     pub(crate) committer: Arc<OnceCell<Committer>>,
+    pub(crate) merge_rules: Option<CommitId>,
 }
 
 #[derive(Debug)]
@@ -107,7 +109,7 @@ impl Repo {
     }
 
     fn new(layout: Layout, launcher: Launcher) -> Self {
-        Self { layout: Arc::new(layout), launcher, committer: Arc::default() }
+        Self { layout: Arc::new(layout), launcher, committer: Arc::default(), merge_rules: None }
     }
 
     /// The top of the checkout. A bare repository has none.

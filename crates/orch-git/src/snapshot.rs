@@ -4,12 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use orch_core::id::{Revision, TreeId};
+use orch_core::id::{CommitId, Revision, TreeId};
 use tempfile::TempDir;
 
 use crate::error::At;
+use crate::history::find;
 use crate::run::{Git, fields};
 use crate::{Error, Repo, Result};
+
+const MESSAGE: &str = "Uncommitted work";
 
 /// Which uncommitted work a [`Repo::snapshot`] holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,7 +54,16 @@ impl Repo {
         if tree == head.tree {
             return Ok(head);
         }
-        self.internal_commit(&tree, &[head.commit], "Uncommitted work").await
+        self.internal_commit(&tree, &[head.commit], MESSAGE).await
+    }
+
+    /// Whether `commit` was made by [`Repo::snapshot`], so that it holds work which nobody committed.
+    pub async fn is_snapshot(&self, commit: &CommitId) -> Result<bool> {
+        let commit = commit.clone();
+        self.walk(move |repo| {
+            Ok(find(repo, &commit)?.message_bytes().trim_ascii() == MESSAGE.as_bytes())
+        })
+        .await
     }
 
     /// Whether the checkout has edits, staged or not, or untracked files.

@@ -114,9 +114,11 @@ impl Session {
             Event::Commented(_)
                 if !self.charter.policy.session.integrate
                     && self.graph.is_some()
-                    && self.tasks_are_settled() =>
+                    && !agenda.halts.iter().any(|halt| halt.cause.takes_a_comment()) =>
             {
-                refuse("a comment can change nothing: approved tasks are final")
+                refuse(
+                    "a comment may reach nobody: without integration it only answers a task that waits",
+                )
             }
             Event::Resumed(resumption) => resumption.skip.iter().try_for_each(|task| {
                 match self.track(&Lane::Task(task.clone())) {

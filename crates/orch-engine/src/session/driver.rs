@@ -61,12 +61,16 @@ pub(super) async fn drive(
         result.and(driver.wind_down().await)?;
         drop(lock);
         // Whoever journaled something while the lock was held has left it to this driver.
-        if driver.journal.catch_up()?
+        driver.journal.catch_up()?;
+        if !cancel.is_cancelled()
+            && !driver.is_over(&driver.journal.session().agenda(Timestamp::now()))
             && let Some(again) = store.drive(&id)?
         {
             lock = again;
         } else {
-            return Ok(driver.journal.session().record(Timestamp::now()));
+            let mut record = driver.journal.session().record(Timestamp::now());
+            record.warnings.extend(driver.branches.left_behind());
+            return Ok(record);
         }
     }
 }
@@ -136,7 +140,7 @@ impl Driver {
                 return Ok(());
             }
             self.match_the_journal(&agenda);
-            self.branches.update(self.journal.session(), &self.progress).await?;
+            self.branches.update(self.journal.session()).await?;
             if self.herald.hear(self.journal.session(), &agenda) {
                 self.journal.settle()?;
             }
@@ -268,7 +272,7 @@ impl Driver {
         self.take_in(ended)?;
 
         let session = self.journal.session();
-        self.branches.update(session, &self.progress).await?;
+        self.branches.update(session).await?;
         self.herald.hear(session, &session.agenda(Timestamp::now()));
         self.journal.settle()?;
         self.herald.finish().await;

@@ -45,6 +45,16 @@ pub enum SessionError {
     /// The review to fix is of code that this repository does not have.
     #[error("this repository lacks the commit of review {0}; name one to start from with `--base`")]
     NotHere(RecordId),
+    /// The review to fix was of uncommitted work, which a push would publish.
+    #[error(
+        "the review was of uncommitted work, which a push would publish; commit what you mean to share, and review that"
+    )]
+    UncommittedBase,
+    /// A branch is called `orch`, so git cannot make any below that name.
+    #[error(
+        "your branch `orch` is in the way of the session's branches, which start with `orch/`; rename it with `git branch -m orch NAME`"
+    )]
+    BranchInTheWay,
     /// There is nowhere to push to.
     #[error("there is no remote to push to; add one with `git remote add origin URL`")]
     NoRemote,

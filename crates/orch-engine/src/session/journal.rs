@@ -60,10 +60,9 @@ impl Journal {
         self.session
     }
 
-    /// Takes in whatever has been journaled since the last look, and says whether anything was.
-    pub(super) fn catch_up(&mut self) -> Result<bool> {
+    /// Takes in whatever has been journaled since the last look.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
         let entries = self.store.events::<Event>(self.id(), self.seq)?;
-        let has_news = !entries.is_empty();
         for entry in entries {
             let entry = Entry::from(entry);
             let news = narrate::News::of(&entry.event);
@@ -71,7 +70,7 @@ impl Journal {
             self.seq += 1;
             news.report(&self.session, &self.progress);
         }
-        Ok(has_news)
+        Ok(())
     }
 
     /// Journals facts, which hold whatever others have journaled meanwhile.

@@ -14,7 +14,7 @@ use super::narrate;
 use crate::{Orch, progress::Progress};
 
 /// How long the notify command may take.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Announces each change in where a session stands, once.
 pub(super) struct Herald {

@@ -16,6 +16,11 @@ use crate::Error;
 /// The file in a slot's state that lists the ignored paths to keep.
 const KEPT: &str = "kept.json";
 
+const IGNORED: &[&str] = &["--ignored", "--directory"];
+
+/// Folders that only a package manager writes to.
+const INSTALLED: [&str; 5] = ["node_modules", ".venv", "venv", "site-packages", "target"];
+
 /// Takes charge of what set-up has just made. What nothing ignores is nobody's work, so it is kept out
 /// of commits; and since the next lease starts without it, set-up must then run again.
 pub(super) async fn adopt(
@@ -23,7 +28,7 @@ pub(super) async fn adopt(
     lease: &mut WriterLease,
     copied: &[String],
 ) -> Result<(), Error> {
-    let mut made = list(runner, "--no-empty-directory").await?;
+    let mut made = fold_installed(list(runner, &[]).await?);
     made.retain(|path| !copied.iter().any(|copy| Path::new(copy).starts_with(path)));
     if !made.is_empty() {
         lease.never_commit(made)?;
@@ -35,7 +40,7 @@ pub(super) async fn adopt(
 /// Notes that the ignored files there are now were made by set-up or by gates.
 pub(super) async fn keep(runner: &Runner, state: &Path) -> Result<(), Error> {
     let path = state.join(KEPT);
-    let json = serde_json::to_vec(&list(runner, "--ignored").await?).map_err(Into::into);
+    let json = serde_json::to_vec(&list(runner, IGNORED).await?).map_err(Into::into);
     json.and_then(|json| fs::write(&path, json)).map_err(io_error(path))
 }
 
@@ -52,7 +57,7 @@ pub(super) async fn sweep(runner: &Runner, state: &Path, copied: &[String]) -> R
             || path.rsplit('/').next() == Some("node_modules")
             || on_disk(path).join("CACHEDIR.TAG").exists()
     };
-    let ignored = list(runner, "--ignored").await?;
+    let ignored = list(runner, IGNORED).await?;
     let staying: BTreeSet<&Path> = ignored.iter().filter(|p| stays(p)).map(Path::new).collect();
     let holding: BTreeSet<&Path> = staying.iter().flat_map(|path| path.ancestors()).collect();
     for name in &ignored {
@@ -72,9 +77,20 @@ pub(super) async fn sweep(runner: &Runner, state: &Path, copied: &[String]) -> R
     Ok(())
 }
 
-async fn list(runner: &Runner, option: &str) -> Result<BTreeSet<String>, Error> {
-    let args = ["ls-files", "-z", "--others", "--exclude-standard", "--directory", option];
-    let git = runner.launcher.command("git").args(args).current_dir(&runner.dir);
+/// `files`, with those of each folder of installed packages as that folder. Any other folder stays
+/// open to the files that an agent adds.
+fn fold_installed(files: BTreeSet<String>) -> BTreeSet<String> {
+    let fold = |path: &String| {
+        let names: Vec<_> = path.split('/').collect();
+        let depth = names.iter().position(|name| INSTALLED.contains(name));
+        names[..depth.map_or(names.len(), |depth| depth + 1)].join("/")
+    };
+    files.iter().map(fold).collect()
+}
+
+async fn list(runner: &Runner, options: &[&str]) -> Result<BTreeSet<String>, Error> {
+    let args = ["ls-files", "-z", "--others", "--exclude-standard"];
+    let git = runner.launcher.command("git").args(args).args(options).current_dir(&runner.dir);
     let output = git.output().await.map_err(orch_git::Error::Run)?;
     if !output.success() {
         return Err(orch_git::Error::Failed { command: "ls-files", message: output.stderr }.into());

@@ -129,11 +129,11 @@ impl Workspace {
         settled
     }
 
-    /// Tears down and ends the lease, saving its work. Returns the rescue ref, if there was any.
-    pub async fn rescue(self) -> Result<Option<OwnRef>, Error> {
-        let settled = self.wind_up().await;
-        let saved = self.lease.rescue().await?;
-        settled.map(|()| saved)
+    /// Saves the work, and only then tears down, which may remove files. Returns the rescue ref, if
+    /// there was any work.
+    pub async fn rescue(mut self) -> Result<Option<OwnRef>, Error> {
+        let saved = self.lease.save().await?;
+        self.wind_up().await.map(|()| saved)
     }
 
     async fn wind_up(&self) -> Result<(), Error> {
@@ -182,12 +182,15 @@ impl Workspace {
             leavings::sweep(&runner, &state, copies.paths()).await?;
         }
 
+        // What a set-up leaves when it is cut short is nobody's work, and may hold secrets.
+        let rescue = lease.rescue_to(None)?;
         debt.incur(&lease, policy)?;
         let setup = Setup::new(policy, &files);
         let mut unready = setup.run(&installer, &state).await?;
         if unready.iter().any(|result| result.outcome != GateOutcome::Unverified) {
             leavings::adopt(&runner, &mut lease, copies.paths()).await?;
         }
+        lease.rescue_to(rescue)?;
         unready.retain(|result| result.outcome != GateOutcome::Passed);
         let row = row.clone();
         Ok(Self { lease, runner, base, files, setup, row, unready, debt, _port: port })

@@ -95,8 +95,25 @@ impl WriterLease {
     }
 
     /// Ends the lease, saving its work now. Returns the rescue ref, if there was work to save.
-    pub async fn rescue(self) -> Result<Option<OwnRef>> {
-        capture::rescue(&self.slot).await
+    pub async fn rescue(mut self) -> Result<Option<OwnRef>> {
+        self.save().await
+    }
+
+    /// Like [`WriterLease::rescue`], but keeps the lease. Later edits are not saved.
+    pub async fn save(&mut self) -> Result<Option<OwnRef>> {
+        let saved = capture::rescue(&self.slot).await?;
+        self.terms.rescue = None;
+        Ok(saved)
+    }
+
+    /// Changes the ref that the files are saved to, and gives the earlier one. With none, they are
+    /// not work.
+    pub fn rescue_to(&mut self, rescue: Option<OwnRef>) -> Result<Option<OwnRef>> {
+        let earlier = std::mem::replace(&mut self.terms.rescue, rescue);
+        if earlier != self.terms.rescue {
+            self.terms.write(&self.slot.folder)?;
+        }
+        Ok(earlier)
     }
 }
 

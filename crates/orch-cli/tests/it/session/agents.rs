@@ -121,3 +121,24 @@ fn another_terminal_can_comment_on_a_detached_session_and_cancel_it() {
     assert_eq!(super::crashes::survivors(&world), "");
     world.orch(["resume"]).exits(2);
 }
+
+#[test]
+fn a_comment_that_comes_as_the_driver_leaves_is_acted_on() {
+    let world = crew("echo $ORCH_ROLE >x.txt");
+    // The gates on the base never end, so they are stopped last, and their teardown holds the driver.
+    let folder = world.scratch("shared").display().to_string();
+    let gate = format!("test -f x.txt || {{ touch {folder}/base; sleep 600; }}");
+    let teardown = format!(
+        "test -f x.txt || {{ echo >{folder}/leaving; until [ -f {folder}/go ]; do sleep 0.05; done; }}"
+    );
+    world.repo.write("orch.toml", format!("workspace.teardown = '{teardown}'"));
+    let wait = "until [ -f $SHARED/base ]; do sleep 0.05; done";
+    world.rescript("critic", &format!("{wait}\n{}", say(&approval())));
+    let orch = run(&world, "x", &["--test", &gate, "--format", "json"]).spawn();
+    wait_until("the driver is leaving", || !shared(&world, "leaving").is_empty());
+
+    world.orch(["comment", "-m", "Once more"]).exits(0);
+    fs::write(world.scratch("shared").join("go"), "").unwrap();
+
+    assert_eq!(file(&world, &orch.exits(0).json(), "x.txt"), "repair");
+}

@@ -69,6 +69,9 @@ fn what_cannot_work_is_refused_before_any_call() {
     world.repo.write("orch.toml", "[gates]\ndeny = ['carg']");
     assert_has(&refusal(&["run", "Go"]), "carg");
 
+    world.repo.remove("orch.toml").git(["branch", "orch"]);
+    assert_has(&refusal(&["run", "Go"]), "git branch -m");
+
     assert!(world.prompts("writer").is_empty());
     assert_eq!(world.orch(["list"]).json(0)["items"], json!([]));
 }

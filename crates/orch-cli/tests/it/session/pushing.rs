@@ -60,3 +60,17 @@ fn what_a_person_pushed_meanwhile_is_merged_in_and_reviewed() {
     assert_eq!(remote.git(["rev-parse", &branch]), session["head"]);
     assert_has(&world.prompts("critic").pop().unwrap(), "by a person");
 }
+
+#[test]
+fn a_fix_never_pushes_the_uncommitted_work_that_was_reviewed() {
+    let world = crew(WRITE);
+    let remote = world.repo.bare_remote("origin");
+    world.rescript("critic", &say(&objection("critical", "a.txt", "leaky")));
+    world.repo.write("a.txt", "leaky\n").write("notes.txt", "private\n");
+    let review = world.orch(["review"]).json(1);
+
+    let refusal = world.orch(["run", "--fix", text(&review["id"]), "--push"]).exits(2);
+
+    assert_has(&refusal.stderr, "uncommitted work");
+    assert_eq!(remote.git(["for-each-ref"]), "");
+}

@@ -178,3 +178,14 @@ fn the_demo_sends_a_bug_back_and_repairs_a_clash() {
     assert_eq!(session["culprits"], json!([["rename", "receipt"]]));
     assert_eq!(column(&session["gates"], "outcome"), "passed");
 }
+
+#[test]
+fn files_that_no_reviewer_read_are_named() {
+    let world = crew("echo 1 >$ORCH_TASK.dat; [ $ORCH_TASK = x ] || echo 1 >y.txt");
+    world.repo.write("orch.toml", "review.exclude = ['*.dat']");
+
+    let session = run(&world, "x y", &[]).json(0);
+
+    assert_has(&warnings(&session, "unverified"), "no reviewer read any file of `x`: x.dat");
+    assert_has(&warnings(&session, "review"), "no reviewer read these files of `y`: y.dat");
+}

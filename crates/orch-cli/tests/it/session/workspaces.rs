@@ -65,3 +65,32 @@ fn a_deleted_repository_gives_a_clear_message_and_the_record_still_opens() {
     assert_has(&orch("resume").spawn().wait().stderr, "repository");
     assert_eq!(orch("show").json(0)["status"], "blocked");
 }
+
+#[test]
+fn teardown_comes_after_an_unfinished_turn_is_saved() {
+    let world = crew("echo $CALL >>x.txt; [ $CALL = 2 ]");
+    world.repo.write("orch.toml", "workspace.teardown = 'git clean -fdq'");
+    let session = run(&world, "x", &[]).json(0);
+    assert_eq!(file(&world, &session, "x.txt"), "1\n2");
+}
+
+#[test]
+fn what_set_up_makes_is_never_committed_but_a_file_beside_it_is() {
+    let world = crew("echo test >tests/x.txt");
+    let shared_folder = world.scratch("shared");
+    let setup = format!(
+        "mkdir -p tests; echo secret >tests/token; cd {}; echo >begun; [ -f go ] || {{ touch $OLDPWD/half; sleep 600; }}",
+        shared_folder.display()
+    );
+    world.repo.write("orch.toml", format!("workspace.setup = '{setup}'"));
+    let orch = run(&world, "x", &["--no-integrate"]).spawn();
+    orch_testkit::cli::wait_until("set-up has begun", || !shared(&world, "begun").is_empty());
+    orch.signal("TERM");
+    orch.exits(130);
+    fs::write(shared_folder.join("go"), "").unwrap();
+
+    let session = world.orch(["resume"]).json(0);
+
+    let commit = text(&session["tasks"][0]["commit"]);
+    assert_eq!(world.repo.git(["ls-tree", "-r", "--name-only", commit]), "a.txt\ntests/x.txt");
+}

@@ -58,7 +58,7 @@ impl Context<'_> {
                 None => Ok(plan),
             }
         };
-        let prompt = prompt::plan(&charter.goal, planning);
+        let prompt = prompt::plan(charter, planning);
         let answer = self.ask(Role::Plan, &charter.base.commit, prompt, check).await?;
         Ok(Report { usage: answer.usage, ..Outcome::Planned(answer.value).into() })
     }

@@ -57,7 +57,8 @@ impl Runner {
         row: &Row,
         cancel: &CancellationToken,
     ) -> Option<Report> {
-        let job = Context { runner: self, repo: self.pool.repo(), order, row, cancel };
+        let repo = &self.pool.repo().merging_by(&order.charter.base.commit);
+        let job = Context { runner: self, repo, order, row, cancel };
         let result = match &order.job.work {
             Work::Plan(planning) => job.plan(planning).await,
             Work::Write(turn) => job.write(turn).await,

@@ -52,11 +52,32 @@ impl Context<'_> {
         }
 
         review.head = Some(reading.head.clone());
+        warnings.extend(self.unread(&review));
+        if self.repo.resolve(reading.head.as_str()).await?.tree == charter.base.tree {
+            let message = "the work has been undone: the result is the same as the base";
+            warnings.push(Warning::new(WarningKind::Skipped, message));
+        }
         // What a round sends back may be gone by the next, so only a pass leaves its mark.
         warnings.retain(|_| review.passes());
         let shortfall = |it: &review::Warning| Warning::new(WarningKind::Review, &it.message);
         warnings.extend(review.warnings.iter().map(shortfall));
         Ok(Report { usage: review.usage, outcome: Outcome::Reviewed(Arc::new(review)), warnings })
+    }
+
+    /// Names the files that were kept from the reviewer, since a pass says nothing about them.
+    fn unread(&self, review: &Review) -> Option<Warning> {
+        let excluded =
+            review.files.iter().filter(|file| file.coverage == review::Coverage::Excluded);
+        let unread: Vec<_> = excluded
+            .map(|file| format!("{} ({})", file.path, file.reason.as_deref().unwrap_or_default()))
+            .collect();
+        let (kind, extent) = match unread.len() {
+            0 => return None,
+            all if all == review.files.len() => (WarningKind::Unverified, "any file"),
+            _ => (WarningKind::Review, "these files"),
+        };
+        let (lane, unread) = (&self.order.job.lane, unread.join(", "));
+        Some(Warning::new(kind, format!("no reviewer read {extent} of `{lane}`: {unread}")))
     }
 
     /// All that `head` adds to the trusted commits, with notes on what the reviewer might overlook.

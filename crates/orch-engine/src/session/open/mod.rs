@@ -34,6 +34,9 @@ pub(super) async fn charter(orch: &Orch, start: Start) -> Result<Charter> {
     policy.session.audit |= spec.is_some();
 
     let repo = orch.repo()?;
+    if repo.resolve("refs/heads/orch").await.is_ok() {
+        return Err(SessionError::BranchInTheWay);
+    }
     let fixed: Option<Review> = match &work {
         Work::Fix(id) => Some(orch.store().body(id)?),
         _ => None,
@@ -52,6 +55,14 @@ pub(super) async fn charter(orch: &Orch, start: Start) -> Result<Charter> {
             "uncommitted edits are not part of the base: the session starts from commit {}",
             charter.base.commit.short()
         );
+        charter.warnings.push(Warning::new(WarningKind::Uncommitted, message));
+    }
+    if fixed.is_some() && repo.is_snapshot(&charter.base.commit).await? {
+        if charter.policy.session.push {
+            return Err(SessionError::UncommittedBase);
+        }
+        let message = "the base holds the uncommitted work that was reviewed, so take the fix with \
+                       `orch diff | git apply`, not by merging";
         charter.warnings.push(Warning::new(WarningKind::Uncommitted, message));
     }
     charter.spec = specification(orch, &charter.policy, spec)?;
