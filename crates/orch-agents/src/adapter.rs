@@ -41,6 +41,11 @@ pub trait AgentAdapter: Send + Sync {
         false
     }
 
+    /// Whether the agent can look into [`Request::checkout`]. If not, a review makes none for it.
+    fn reads_files(&self) -> bool {
+        true
+    }
+
     /// The agent as a roster lists it.
     fn member(&self) -> Member {
         Member {
@@ -75,5 +80,9 @@ impl<A: AgentAdapter + ?Sized> AgentAdapter for Arc<A> {
 
     fn uses_tools(&self) -> bool {
         A::uses_tools(self)
+    }
+
+    fn reads_files(&self) -> bool {
+        A::reads_files(self)
     }
 }

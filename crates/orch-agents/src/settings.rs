@@ -241,4 +241,8 @@ impl AgentAdapter for Configured {
     fn uses_tools(&self) -> bool {
         self.adapter.uses_tools()
     }
+
+    fn reads_files(&self) -> bool {
+        self.adapter.reads_files()
+    }
 }

@@ -76,9 +76,13 @@ impl<'a> Calls<'a> {
         Self { reviewer, change, lease: OnceCell::new(), turns, ledger: Mutex::default() }
     }
 
-    /// The checkout from the pool, which is made when it is first needed.
-    pub(crate) async fn checkout(&self) -> orch_git::Result<Option<&ReviewerLease>> {
-        let Some((pool, head)) = self.change.pooled_head() else { return Ok(None) };
+    /// The checkout from the pool, which is made for the first agent that can read it.
+    pub(crate) async fn checkout(
+        &self,
+        agent: &dyn AgentAdapter,
+    ) -> orch_git::Result<Option<&ReviewerLease>> {
+        let pooled = self.change.pooled_head().filter(|_| agent.reads_files());
+        let Some((pool, head)) = pooled else { return Ok(None) };
         self.lease.get_or_try_init(|| inert_checkout(pool, head)).await.map(Some)
     }
 
@@ -127,7 +131,7 @@ impl<'a> Calls<'a> {
 
     async fn request(&self, call: &Call<'_>, key: &Digest) -> Result<Request, AgentFailure> {
         let Reviewer { settings, launcher, cancel, transcripts, task, .. } = self.reviewer;
-        let lease = self.checkout().await.map_err(|error| {
+        let lease = self.checkout(call.agent).await.map_err(|error| {
             AgentFailure::new(FailureKind::Crashed, format!("there is no checkout: {error}"))
         })?;
         let (row, is_review) = (call.row.clone(), call.role == Role::Review);

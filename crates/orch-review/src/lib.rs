@@ -73,7 +73,7 @@ pub use self::{
     plan::{PartPreview, Preview},
     prompt::data,
     report::MAX_FINDINGS,
-    reviewer::{Reviewer, Settings},
+    reviewer::{Planned, Reviewer, Settings},
     rules::{MAX_RULE_BYTES, OWN_SKILL, SKILL},
     sheet::MAX_LINE_BYTES,
 };

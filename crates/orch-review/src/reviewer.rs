@@ -96,28 +96,17 @@ impl Reviewer {
     /// An error means that no agent was called. Otherwise the review's status says whether all of
     /// it was read, and its `failures` why not.
     pub async fn review(&self, change: Change) -> Result<Review, ReviewError> {
-        let plan = Plan::new(self, &change).await?;
-        let calls = Calls::new(self, &change);
-        if !plan.parts.is_empty() {
-            calls.checkout().await?;
-        }
-        let readings = read::all(&plan, &calls).await;
-        let mut review = assemble(&plan, readings);
-        reproduce(&mut review, &calls).await;
-        verify(&mut review, &plan, &calls).await;
-        calls.settle(&mut review).await;
-
-        let is_cancelled = self.cancel.is_cancelled();
-        review.status =
-            if is_cancelled { ReviewStatus::Cancelled } else { ReviewStatus::Completed };
-        review.rank(self.settings.max_comments);
-        review.conclude();
-        Ok(review)
+        self.plan(&change).await?.run().await
     }
 
     /// What [`Self::review`] would send, found out without a call.
     pub async fn dry_run(&self, change: &Change) -> Result<Preview, ReviewError> {
         Ok(Plan::new(self, change).await?.preview())
+    }
+
+    /// The first half of [`Self::review`]: it reads the rules and checks the limits, with no call.
+    pub async fn plan<'a>(&'a self, change: &'a Change) -> Result<Planned<'a>, ReviewError> {
+        Plan::new(self, change).await.map(Planned)
     }
 
     /// Adds `agent` to the panel. Each member reads everything, and their findings are united.
@@ -196,6 +185,41 @@ impl Reviewer {
     /// Stops the agents when `cancel` is cancelled. The review then holds what had been read.
     pub fn cancel(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
+    }
+}
+
+/// A review that is ready for its first call, from [`Reviewer::plan`].
+#[must_use]
+pub struct Planned<'a>(Plan<'a>);
+
+impl Planned<'_> {
+    /// The second half of [`Reviewer::review`].
+    pub async fn run(self) -> Result<Review, ReviewError> {
+        let plan = &self.0;
+        let Reviewer { panel, settings, cancel, .. } = plan.reviewer;
+        let calls = Calls::new(plan.reviewer, plan.change);
+        if !plan.parts.is_empty() {
+            for agent in panel {
+                calls.checkout(&**agent).await?;
+            }
+        }
+        let readings = read::all(plan, &calls).await;
+        let mut review = assemble(plan, readings);
+        reproduce(&mut review, &calls).await;
+        verify(&mut review, plan, &calls).await;
+        calls.settle(&mut review).await;
+
+        review.status =
+            if cancel.is_cancelled() { ReviewStatus::Cancelled } else { ReviewStatus::Completed };
+        review.rank(settings.max_comments);
+        review.conclude();
+        Ok(review)
+    }
+}
+
+impl fmt::Debug for Planned<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Planned").field("parts", &self.0.parts.len()).finish_non_exhaustive()
     }
 }
 

@@ -189,6 +189,10 @@ impl AgentAdapter for OpenAiAgent {
     fn duties(&self) -> Vec<Duty> {
         vec![Duty::Review]
     }
+
+    fn reads_files(&self) -> bool {
+        false
+    }
 }
 
 async fn read(

@@ -38,43 +38,43 @@ impl Orch {
         progress: &Progress,
         cancel: &CancellationToken,
     ) -> Result<Review, Error> {
-        let preflight = async {
-            let prepared = self.prepare(&subject, options).await?;
-            prepared.reviewer.dry_run(&prepared.change).await?;
-            Ok::<_, Error>(prepared)
-        };
+        let preparing = cancel.run_until_cancelled(self.prepare(&subject, options));
         let Prepared { reviewer, change, mut draft, patches, key } =
-            cancel.run_until_cancelled(preflight).await.ok_or(Error::Cancelled)??;
+            preparing.await.ok_or(Error::Cancelled)??;
 
         let (store, kept) = (self.store(), self.kept_parts(&key));
         let record =
             NewRecord { subject: Some(key), ..self.new_record(Kind::Review, &subject.title) };
         let id = &record.id;
-        draft.id = Some(id.clone());
-        let _driver = store.create::<Event>(&record, &[], &draft)?;
-        self.keep_patches(id, &patches)?;
-        let bell = store.doorbell(id)?;
-
         let (to_journal, updates) = Progress::channel();
         let to_caller = progress.clone();
         let progress = Progress::new(move |update| {
             to_journal.send(update.clone());
             to_caller.send(update);
         });
+        let (stop, over) = (cancel.child_token(), CancellationToken::new());
+        let relayed = progress.clone();
+        let reviewer = reviewer
+            .transcripts(store.folder_of(id))
+            .keep_parts(kept.join(if options.full { "full" } else { "usual" }))
+            .cancel(stop.clone())
+            .on_event(move |event| relay(event, &relayed));
+        // A change that is past a limit is refused here, before it has a record.
+        let planning = cancel.run_until_cancelled(reviewer.plan(&change));
+        let planned = planning.await.ok_or(Error::Cancelled)??;
+
+        draft.id = Some(id.clone());
+        let _driver = store.create::<Event>(&record, &[], &draft)?;
+        self.keep_patches(id, &patches)?;
+        let bell = store.doorbell(id)?;
         let (kind, title) = (Kind::Review, record.title.clone());
         progress.send(Update::Started { id: id.clone(), kind, title });
         progress.row(FETCH_ROW).phase(Phase::Fetch);
         progress.row(FETCH_ROW).finish(Outcome::Done, size(&patches));
 
-        let (stop, over) = (cancel.child_token(), CancellationToken::new());
-        let reviewer = reviewer
-            .transcripts(store.folder_of(id))
-            .keep_parts(kept.join(if options.full { "full" } else { "usual" }))
-            .cancel(stop.clone())
-            .on_event(move |event| relay(event, &progress));
         let reading = async {
             let _ends_the_journal = over.drop_guard_ref();
-            reviewer.review(change).await
+            planned.run().await
         };
         let keeping = async {
             // With no journal, nobody could cancel the agents or learn what they cost.

@@ -142,6 +142,20 @@ async fn a_patch_may_name_paths_that_git_would_not() {
 }
 
 #[tokio::test]
+async fn a_checkout_is_made_only_for_an_agent_that_reads_files() {
+    let repo = branched([("a.py", "x\n")]);
+    let change = committed(repo.write("a.py", "y\n")).await;
+    let (blind, sighted) = (Script::approving().blind(), Script::approving().named("second"));
+
+    assert!(blind.review(change.clone()).await.passes());
+    assert_eq!(repo.git(["worktree", "list"]).lines().count(), 1);
+
+    assert!(blind.reviewer().also(sighted.clone()).review(change).await.unwrap().passes());
+    assert!(blind.requests().iter().all(|request| request.checkout.is_none()));
+    assert!(sighted.requests()[0].checkout.as_ref().unwrap().join("a.py").exists());
+}
+
+#[tokio::test]
 async fn a_reviewer_that_edits_its_checkout_is_reported() {
     let repo = branched([("a.py", "x\n")]);
     repo.write("a.py", "y\n");

@@ -13,6 +13,7 @@ type Behaviour = dyn Fn(&Request) -> Result<Reply, AgentFailure> + Send + Sync;
 pub(crate) struct Script {
     name: &'static str,
     instructions: Option<&'static str>,
+    reads_files: bool,
     behaviour: Arc<Behaviour>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
@@ -22,7 +23,13 @@ impl Script {
         behaviour: impl Fn(&Request) -> Result<Reply, AgentFailure> + Send + Sync + 'static,
     ) -> Self {
         let behaviour = Arc::new(behaviour);
-        Self { name: "first", instructions: None, behaviour, requests: Arc::default() }
+        Self {
+            name: "first",
+            instructions: None,
+            reads_files: true,
+            behaviour,
+            requests: Arc::default(),
+        }
     }
 
     pub(crate) fn saying(answer: Value) -> Self {
@@ -39,6 +46,10 @@ impl Script {
 
     pub(crate) fn instructed(self, instructions: &'static str) -> Self {
         Self { instructions: Some(instructions), ..self }
+    }
+
+    pub(crate) fn blind(self) -> Self {
+        Self { reads_files: false, ..self }
     }
 
     pub(crate) fn reviewer(&self) -> Reviewer {
@@ -78,6 +89,10 @@ impl AgentAdapter for Script {
 
     fn instructions(&self) -> Option<&str> {
         self.instructions
+    }
+
+    fn reads_files(&self) -> bool {
+        self.reads_files
     }
 }
 
