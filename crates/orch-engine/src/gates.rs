@@ -1,5 +1,7 @@
 //! Listing and running a repository's gates, outside any session.
 
+use std::sync::Arc;
+
 use orch_core::{
     gate::{GateOutcome, GateResult},
     id::Revision,
@@ -34,7 +36,7 @@ pub enum Place {
 pub struct Gates<'a> {
     orch: &'a Orch,
     policy: Policy,
-    head: Files,
+    head: Arc<Files>,
     /// The files that the gates would see.
     pub revision: Revision,
     /// The steps that make a workspace ready.
@@ -48,13 +50,13 @@ impl<'a> Gates<'a> {
     pub async fn of_checkout(orch: &'a Orch) -> Result<Self, Error> {
         let (repo, policy) = (orch.repo()?, orch.policy()?);
         let (base, revision) = (repo.head().await?, repo.snapshot(Uncommitted::All).await?);
-        let head = workspace::files_of(repo, &base.commit).await?;
+        let head = orch.base_files(&base.commit).await?;
         let edited = if base == revision {
             None
         } else {
             Some(workspace::files_of(repo, &revision.commit).await?)
         };
-        let files = edited.as_ref().unwrap_or(&head);
+        let files = edited.as_ref().unwrap_or(&*head);
         let gates = orch_gates::select(&policy.gates, &Scope::Integration, &head, files)?;
         let setup = Setup::new(&policy, files).steps().cloned().collect();
         Ok(Self { orch, policy, head, revision, setup, gates })

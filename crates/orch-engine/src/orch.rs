@@ -7,10 +7,11 @@ use std::{
 };
 
 use orch_agents::{AgentAdapter, ToolServer};
-use orch_core::policy::Policy;
+use orch_core::{id::CommitId, policy::Policy};
+use orch_gates::Files;
 use orch_git::{Pool, Repo};
 use orch_process::{Launcher, Sandbox};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
     Error,
@@ -18,6 +19,7 @@ use crate::{
     session::workers::Queue,
     settings::{Layer, Settings, project_layer},
     store::{Kind, NewRecord, Store, Summary},
+    workspace::files_of,
 };
 
 /// Everything that the engine needs to be told about its surroundings.
@@ -91,6 +93,7 @@ struct Parts {
     repo: Option<Repo>,
     roster: OnceLock<Roster>,
     sandbox: OnceCell<Sandbox>,
+    base_files: Mutex<Option<(CommitId, Arc<Files>)>>,
 }
 
 impl Orch {
@@ -143,6 +146,7 @@ impl Orch {
             repo,
             roster: OnceLock::new(),
             sandbox: OnceCell::new(),
+            base_files: Mutex::default(),
         }))
     }
 
@@ -250,6 +254,17 @@ impl Orch {
             Ok(self.with_rules(sandbox))
         };
         self.0.sandbox.get_or_try_init(probe).await
+    }
+
+    /// [`files_of`] the base, which each job of a session asks for. The last answer is kept.
+    pub(crate) async fn base_files(&self, base: &CommitId) -> Result<Arc<Files>, Error> {
+        let mut last = self.0.base_files.lock().await;
+        if let Some((_, files)) = last.as_ref().filter(|(commit, _)| commit == base) {
+            return Ok(Arc::clone(files));
+        }
+        let files = Arc::new(files_of(self.repo()?, base).await?);
+        *last = Some((base.clone(), Arc::clone(&files)));
+        Ok(files)
     }
 
     async fn confined(&self) -> Result<Launcher, Error> {

@@ -6,6 +6,7 @@ mod teardown;
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use orch_core::{
@@ -54,8 +55,8 @@ pub struct Purpose<'a> {
 pub struct Workspace {
     lease: WriterLease,
     runner: Runner,
-    base: Files,
-    files: Files,
+    base: Arc<Files>,
+    files: Arc<Files>,
     setup: Setup,
     row: Row,
     /// The steps of set-up that did not pass. Only the last can have failed.
@@ -144,16 +145,16 @@ impl Workspace {
     async fn prepare(orch: &Orch, checkout: Checkout, purpose: Purpose<'_>) -> Result<Self, Error> {
         let Purpose { policy, row, .. } = purpose;
         let repo = orch.repo()?;
-        let base = files_of(repo, purpose.base).await?;
+        let base = orch.base_files(purpose.base).await?;
         let copies = copies(orch, policy, &base)?;
         let mut lease = orch.pool(repo).writer(checkout).await?;
         let (start, state) = (lease.start().clone(), lease.state_dir());
         let after_agents = is_touched(&lease);
         let files = if start.commit == *purpose.base && !purpose.base_is_foreign {
-            base.clone()
+            Arc::clone(&base)
         } else {
             touch(&lease)?;
-            files_of(repo, &start.commit).await?
+            Arc::new(files_of(repo, &start.commit).await?)
         };
         lease.never_commit(copies.paths())?;
         copies.copy_into(lease.path())?;
@@ -204,7 +205,7 @@ impl Workspace {
 /// `workspace.env` might provide is a workspace prepared, to look again there.
 pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<Missing>, Error> {
     let Purpose { base, policy, .. } = purpose;
-    let files = files_of(orch.repo()?, base).await?;
+    let files = orch.base_files(base).await?;
     copies(orch, policy, &files)?;
     let gates = commands_of(policy, &files)?;
 

@@ -1,12 +1,13 @@
 //! A workspace that is only to be read.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::fs;
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use orch_core::id::Revision;
-use walkdir::WalkDir;
 
 use super::lease::Lease;
 use super::slot::{Reset, Slot};
@@ -25,7 +26,7 @@ pub struct ReviewerLease {
 /// A file as it was at one moment. Any change to it moves its ctime, which cannot be set back.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Stamp {
-    path: PathBuf,
+    path: OsString,
     inode: u64,
     size: u64,
     ctime: (i64, i64),
@@ -75,15 +76,21 @@ impl Deref for ReviewerLease {
     }
 }
 
+/// Looks at each file through its open folder, which spares the system a walk down the whole path.
 fn stamps(worktree: &Path) -> Result<HashSet<Stamp>> {
-    let mut stamps = HashSet::new();
-    for entry in WalkDir::new(worktree) {
-        let entry = entry.at(worktree)?;
-        if !entry.file_type().is_dir() {
-            let file = entry.metadata().at(entry.path())?;
-            let path = entry.path().strip_prefix(worktree).unwrap_or(entry.path()).to_owned();
+    let (mut stamps, mut folders) = (HashSet::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        let on_disk = worktree.join(&folder);
+        for entry in fs::read_dir(&on_disk).at(&on_disk)? {
+            let entry = entry.at(&on_disk)?;
+            let path = folder.join(entry.file_name());
+            if entry.file_type().at(&on_disk)?.is_dir() {
+                folders.push(path);
+                continue;
+            }
+            let file = entry.metadata().at(&on_disk)?;
             let ctime = (file.ctime(), file.ctime_nsec());
-            stamps.insert(Stamp { path, inode: file.ino(), size: file.size(), ctime });
+            stamps.insert(Stamp { path: path.into(), inode: file.ino(), size: file.size(), ctime });
         }
     }
     Ok(stamps)
