@@ -7,21 +7,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 /// Serves each connection on a thread of its own, until dropped.
-pub(crate) struct Server {
+pub struct Server {
     address: SocketAddr,
     stopped: Arc<AtomicBool>,
 }
 
-pub(crate) struct Request {
+/// What a client sent.
+pub struct Request {
     pub(crate) method: String,
     /// Still percent-encoded, and without the origin that a client sends to a proxy.
     pub(crate) path: String,
     pub(crate) query: String,
     headers: Vec<(String, String)>,
-    pub(crate) body: Vec<u8>,
+    /// The body, whole.
+    pub body: Vec<u8>,
 }
 
-pub(crate) struct Response {
+/// What it is told.
+pub struct Response {
     pub(crate) status: u16,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Vec<u8>,
@@ -29,9 +32,7 @@ pub(crate) struct Response {
 
 impl Server {
     /// Listens on a free port. When `handler` gives `None`, the connection is closed unanswered.
-    pub(crate) fn start(
-        handler: impl Fn(Request) -> Option<Response> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn start(handler: impl Fn(Request) -> Option<Response> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free loopback port");
         let address = listener.local_addr().expect("a bound listener has an address");
         let stopped = Arc::new(AtomicBool::new(false));
@@ -49,7 +50,8 @@ impl Server {
         Self { address, stopped }
     }
 
-    pub(crate) fn address(&self) -> SocketAddr {
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
         self.address
     }
 }
@@ -155,11 +157,13 @@ impl Response {
         Self { status, headers: Vec::new(), body: Vec::new() }
     }
 
-    pub(crate) fn new(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
+    /// A response with a body.
+    pub fn new(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         Self { body: body.into(), ..Self::empty(status) }.header("content-type", content_type)
     }
 
-    pub(crate) fn json(status: u16, body: &serde_json::Value) -> Self {
+    /// A response with a body of JSON.
+    pub fn json(status: u16, body: &serde_json::Value) -> Self {
         Self::new(status, "application/json; charset=utf-8", body.to_string())
     }
 

@@ -7,6 +7,6 @@ mod bare;
 pub mod cli;
 pub mod gitea;
 pub mod github;
-mod http;
+pub mod http;
 pub mod model;
 pub mod repo;
