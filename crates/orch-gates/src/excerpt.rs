@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use orch_core::text::clip;
 
 /// The most bytes kept from around the first errors, and from the end.
@@ -49,10 +51,10 @@ const SIGNS: &[&str] = &[
 pub fn excerpt(mut log: impl BufRead) -> io::Result<String> {
     let mut errors = Lines::default();
     let mut tail = Lines::default();
-    let mut wanted_until = 0;
+    let (mut wanted_until, mut buffer) = (0, Vec::new());
     for number in 1.. {
-        let Some(line) = next_line(&mut log)? else { break };
-        if is_error(&line) {
+        let Some(line) = next_line(&mut log, &mut buffer)? else { break };
+        if errors.bytes < HALF && is_error(&line) {
             wanted_until = number + LINES_AFTER;
         }
         tail.push(number, line);
@@ -106,24 +108,27 @@ impl Lines {
 }
 
 /// A line as a terminal would leave it, cut if it is long.
-fn next_line(log: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut bytes = Vec::new();
-    if log.by_ref().take(HALF as u64).read_until(b'\n', &mut bytes)? == 0 {
+fn next_line(log: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<Option<String>> {
+    bytes.clear();
+    if log.by_ref().take(HALF as u64).read_until(b'\n', bytes)? == 0 {
         return Ok(None);
     }
     if !bytes.ends_with(b"\n") {
         log.skip_until(b'\n')?;
     }
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8_lossy(bytes);
     let last_drawn = text.trim_end().rsplit('\r').next().unwrap_or_default();
-    let plain = anstream::adapter::strip_str(last_drawn).to_string();
-    Ok(Some(clip(&plain, MAX_LINE).to_owned()))
+    let mut plain: String = anstream::adapter::strip_str(last_drawn).collect();
+    plain.truncate(clip(&plain, MAX_LINE).len());
+    Ok(Some(plain))
 }
 
 fn is_error(line: &str) -> bool {
+    static ANY_SIGN: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(SIGNS).expect("a few short patterns"));
     // Names of crates and of passing tests often hold the word.
     let routine = ["Checking ", "Compiling ", "Download", "ok ", "✓", "✔"];
-    SIGNS.iter().any(|sign| line.contains(sign))
+    ANY_SIGN.is_match(line)
         && !routine.iter().any(|start| line.trim_start().starts_with(start))
         && !line.ends_with(" ok")
         && !line.contains("PASS")

@@ -1,7 +1,7 @@
 //! Running gates in a checkout.
 
 use std::fs;
-use std::io::BufReader;
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -80,8 +80,10 @@ impl Runner {
             }
             attempt += 1;
         };
-        let read = || excerpt(BufReader::new(fs::File::open(&log)?));
-        let excerpt = failure.as_ref().map(|_| read()).transpose().map_err(at(&log))?;
+        let excerpt = match failure {
+            Some(_) => Some(excerpt_of(log.clone()).await.map_err(at(&log))?),
+            None => None,
+        };
         let outcome = if failure.is_some() { GateOutcome::Failed } else { GateOutcome::Passed };
         Ok(GateResult {
             flaky: failure.is_none() && attempt > 0,
@@ -149,6 +151,11 @@ impl Runner {
         remove(&log)?;
         Ok(log)
     }
+}
+
+/// A long log takes seconds to read, in which other jobs must go on.
+async fn excerpt_of(log: PathBuf) -> io::Result<String> {
+    tokio::task::spawn_blocking(move || excerpt(BufReader::new(fs::File::open(log)?))).await?
 }
 
 fn timed_out(limit: Duration) -> String {

@@ -1,4 +1,7 @@
-use std::{env, fs};
+use std::{
+    env, fs,
+    io::{self, Read, Seek, SeekFrom},
+};
 
 use orch_core::{
     gate::GateResult, id::RecordId, review::Review, session::SessionRecord, text::terminal_line,
@@ -111,9 +114,16 @@ fn review_page(orch: &Orch, review: &Review) -> Result<String> {
 }
 
 fn session_page(session: &SessionRecord) -> String {
-    html::session(session, |gate: &GateResult| {
-        Some(String::from_utf8_lossy(&fs::read(gate.log.as_ref()?).ok()?).into_owned())
-    })
+    html::session(session, |gate: &GateResult| end_of(gate.log.as_ref()?).ok())
+}
+
+/// More of a log than a page shows, so that the page can tell if it was cut.
+fn end_of(log: &str) -> io::Result<String> {
+    let (mut file, mut end) = (fs::File::open(log)?, Vec::new());
+    let start = file.metadata()?.len().saturating_sub(2 * html::MAX_LOG as u64);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).into_owned())
 }
 
 fn open(context: &Context, orch: &Orch, id: &RecordId, page: String) -> Result<()> {

@@ -36,11 +36,23 @@ impl Journal {
     }
 
     pub(super) fn open(store: &Store, id: &RecordId) -> Result<Self> {
-        let entries = store.events(id, 0)?;
-        let seq = entries.len() as u64;
-        let session = Session::replay(entries.into_iter().map(Entry::from))
-            .map_err(|source| SessionError::journal(id, source))?;
-        Ok(Self { store: store.clone(), session, seq, progress: Progress::default() })
+        let unsound = |source| SessionError::journal(id, source);
+        let mut page = store.page::<Event>(id, 0)?;
+        let mut seq = page.len() as u64;
+        let mut session = Session::replay(page.into_iter().map(Entry::from)).map_err(unsound)?;
+        loop {
+            page = store.page(id, seq)?;
+            if page.is_empty() {
+                return Ok(Self {
+                    store: store.clone(),
+                    session,
+                    seq,
+                    progress: Progress::default(),
+                });
+            }
+            seq += page.len() as u64;
+            page.into_iter().try_for_each(|entry| session.apply(entry.into())).map_err(unsound)?;
+        }
     }
 
     /// Reports each further event to `progress`.

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Doorbell, Durability, Store, StoreError, lock::Departure};
 
-/// How many events a follower holds in memory at once.
+/// How many events a reader of a whole journal holds in memory at once.
 const PAGE: i64 = 256;
 
 /// An event as it was journaled.
@@ -104,10 +104,19 @@ impl Store {
         id: &RecordId,
         seq: u64,
     ) -> Result<Vec<Entry<E>>, StoreError> {
-        self.page(id, seq, i64::MAX)
+        self.at_most(id, seq, i64::MAX)
     }
 
-    fn page<E: DeserializeOwned>(
+    /// Like [`Store::events`], but only the next few.
+    pub(crate) fn page<E: DeserializeOwned>(
+        &self,
+        id: &RecordId,
+        seq: u64,
+    ) -> Result<Vec<Entry<E>>, StoreError> {
+        self.at_most(id, seq, PAGE)
+    }
+
+    fn at_most<E: DeserializeOwned>(
         &self,
         id: &RecordId,
         seq: u64,
@@ -150,7 +159,7 @@ impl Follower {
     /// The next events, or `None` once all are read and the driver has gone. This is cancel safe.
     pub async fn next<E: DeserializeOwned>(&mut self) -> Result<Option<Vec<Entry<E>>>, StoreError> {
         loop {
-            let entries = self.store.page(&self.id, self.seq, PAGE)?;
+            let entries = self.store.page(&self.id, self.seq)?;
             if !entries.is_empty() {
                 self.seq += entries.len() as u64;
                 return Ok(Some(entries));

@@ -18,7 +18,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use orch_core::text::terminal;
 use sha2::{Digest, Sha256};
 
-pub use self::{review::review, session::session};
+pub use self::{
+    review::review,
+    session::{MAX_LOG, session},
+};
 use crate::outline::{Fact, Label, Tone};
 
 const STYLE: &str = include_str!("page.css");

@@ -22,10 +22,10 @@ use super::{
 use crate::outline::{Tone, review::recommendation, session as outline};
 
 /// How much of the end of a gate's log is kept.
-const MAX_LOG: usize = 64 * 1024;
+pub const MAX_LOG: usize = 64 * 1024;
 
-/// The page of a session. `log` gives the whole output of a gate, if that is still at hand; the
-/// page holds its last 64 KiB.
+/// The page of a session. `log` gives the output of a gate, if that is still at hand. The page holds
+/// its last [`MAX_LOG`] bytes, so of a longer one any longer end will do.
 pub fn session(record: &SessionRecord, log: impl Fn(&GateResult) -> Option<String>) -> String {
     let label = outline::headline(record);
     let masthead = html! {
