@@ -121,7 +121,7 @@ fn pull_request() -> Story {
     repo.push(&author, "feature", [("a.txt", "two\nthree\n")]);
     let pull = repo.open_pull(&author, "feature", "Change");
     repo.set_check(&pull.head(), Check::job("test"));
-    let mut stage = Stage::cloned(|folder| _ = repo.clone_as(&me, folder));
+    let mut stage = Stage::cloned(|folder| repo.clone_as(&me, folder));
     stage.0.log_in("github", &github.api_url(), me.token()).settings("[ci]\nsettle = '0s'");
     stage.hire("writer", "'implement'", WRITE);
     hire_fault_finder(&stage);
