@@ -71,6 +71,8 @@ fn real_repository() {
         TestRepo::new().git(clone.into_iter().chain([&*source, folder]));
     });
     let stage = stage.crew(WRITE);
+    // Installing its packages is not orch's own cost, and would need the network.
+    stage.settings("[workspace]\nsetup = ''");
     stage.repo.config("user.name", "Test").config("user.email", "test@example.com");
     let files = format!("{} real files", stage.repo.git(["ls-files"]).lines().count());
 
