@@ -8,7 +8,8 @@
 //! use orch_core::{policy::GatePolicy, session::Scope};
 //! use orch_gates::{Files, select};
 //!
-//! let files = Files::from_iter([("api/go.mod", "module api"), ("tools/release.py", "")]);
+//! let files = [("api/go.mod", "module api"), ("api/main.go", ""), ("tools/release.py", "")];
+//! let files = Files::from_iter(files);
 //! let gates = select(&GatePolicy::default(), &Scope::Integration, &files, &files)?;
 //!
 //! let names: Vec<_> = gates.iter().map(|gate| gate.name.as_str()).collect();

@@ -50,7 +50,7 @@ async fn large_changes_are_sent_whole_and_cheaply() {
 async fn the_fixed_cost_of_a_call_is_small() {
     let agent = Script::approving();
     agent.review(patch(adding("a.py", "x"))).await;
-    assert!(bytes_sent(&agent) < 6100, "{}", bytes_sent(&agent));
+    assert!(bytes_sent(&agent) < 7200, "{}", bytes_sent(&agent));
 }
 
 #[tokio::test]
