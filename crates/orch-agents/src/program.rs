@@ -52,8 +52,28 @@ impl Program {
     }
 
     pub(crate) fn command(&self, launcher: &Launcher) -> Result<Command, Fault> {
-        Ok(launcher.command(self.locate(launcher)?).args(&self.argv[1..]))
+        let program = self.locate(launcher)?;
+        let mut args: Vec<_> = self.argv[1..].iter().map(PathBuf::from).collect();
+        // The checkout must not supply the script either.
+        if let Some(at) = script_among(&self.argv[1..], Path::new("")) {
+            args[at] = path::absolute(&args[at])?;
+        }
+        Ok(launcher.command(program).args(&args))
     }
+}
+
+const SCRIPT_EXTENSIONS: &[&str] =
+    &["bash", "cjs", "jar", "js", "mjs", "php", "pl", "py", "rb", "sh", "ts", "zsh"];
+
+/// Which of a program's arguments is the script that it runs: the first with a script's extension,
+/// unless the very first is a path to a file from `folder`.
+pub(crate) fn script_among(args: &[String], folder: &Path) -> Option<usize> {
+    args.iter().enumerate().position(|(at, arg)| {
+        let is_file = at == 0 && arg.contains('/') && folder.join(arg).is_file();
+        let is_word = !arg.starts_with('-') && !arg.contains([' ', '\n', '=', ':', '$', '<', '>']);
+        let extension = arg.rsplit_once('.').map_or("", |(_, extension)| extension);
+        is_file || (is_word && SCRIPT_EXTENSIONS.contains(&extension))
+    })
 }
 
 /// The folders of one turn.

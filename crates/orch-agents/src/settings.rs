@@ -1,6 +1,12 @@
 //! An `[agents.NAME]` table, and the agent that it describes.
 
-use std::{collections::BTreeMap, ffi::OsStr, fs, io, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use orch_core::{
@@ -11,7 +17,10 @@ use orch_process::Launcher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentAdapter, Cli, CliAgent, CommandAgent, Reply, Request, program::Program};
+use crate::{
+    AgentAdapter, Cli, CliAgent, CommandAgent, Reply, Request,
+    program::{Program, script_among},
+};
 
 /// One agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +122,21 @@ impl AgentSettings {
             env: BTreeMap::new(),
             base_url: None,
             api_key_env: None,
+        }
+    }
+
+    /// Reads this table's relative paths from `folder`, where its file is: `instructions` always,
+    /// and the program and its script if they are there.
+    pub fn anchor(&mut self, folder: &Path) {
+        self.instructions = self.instructions.take().map(|file| folder.join(file));
+        let Some((program, rest)) = self.command.split_first_mut() else { return };
+        let script = script_among(&[&*rest, &self.args[..]].concat(), folder);
+        let script = script.and_then(|at| rest.iter_mut().chain(&mut self.args).nth(at));
+        for word in Some(program).filter(|it| it.contains('/')).into_iter().chain(script) {
+            let beside = std::path::absolute(folder.join(&*word));
+            if let Some(path) = beside.ok().filter(|path| path.is_file()) {
+                *word = path.to_string_lossy().into_owned();
+            }
         }
     }
 

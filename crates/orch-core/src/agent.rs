@@ -30,8 +30,9 @@ impl Identity {
 
     /// How far this agent's judgement is from `author`'s.
     ///
-    /// An unknown model counts as every model of its vendor. An alias counts as each model that
-    /// it may stand for, so `opus` is not independent of `claude-opus-4-1`.
+    /// One model is never independent of itself, whatever its vendors are called. An unknown model
+    /// counts as every model of its vendor. An alias counts as each model that it may stand for, so
+    /// `opus` is not independent of `claude-opus-4-1`.
     ///
     /// ```
     /// use orch_core::agent::{Identity, Independence};
@@ -42,11 +43,10 @@ impl Identity {
     /// assert_eq!(reviewer("opus").independence_from(&author), Independence::None);
     /// ```
     pub fn independence_from(&self, author: &Identity) -> Independence {
-        if !self.vendor.eq_ignore_ascii_case(&author.vendor) {
-            return Independence::Vendor;
-        }
         match (&self.model, &author.model) {
-            (Some(ours), Some(theirs)) if !may_be_one_model(ours, theirs) => Independence::Model,
+            (Some(ours), Some(theirs)) if may_be_one_model(ours, theirs) => Independence::None,
+            _ if !self.vendor.eq_ignore_ascii_case(&author.vendor) => Independence::Vendor,
+            (Some(_), Some(_)) => Independence::Model,
             _ => Independence::None,
         }
     }
@@ -61,16 +61,17 @@ impl Identity {
     }
 }
 
-/// Whether two names are equal, or one is the other's one-word alias or dated release.
+/// Whether two names are equal, or one is the other's one-word alias or dated release. A
+/// router's prefix, as in `openai/gpt-5`, does not count.
 fn may_be_one_model(a: &str, b: &str) -> bool {
-    let (a, b) = (a.to_lowercase(), b.to_lowercase());
+    let [a, b] = [a, b].map(|name| name.rsplit('/').next().unwrap_or(name).trim().to_lowercase());
     let (short, long) = if a.len() <= b.len() { (&a, &b) } else { (&b, &a) };
     let is_release = |rest: &str| {
         let digits = rest.replace(['-', '@'], "");
         rest == "-latest" || (digits.len() == 8 && digits.bytes().all(|b| b.is_ascii_digit()))
     };
     short == long
-        || long.split(['-', '/', '.', '[']).any(|word| word == short)
+        || long.split(['-', '.', '[']).any(|word| word == short)
         || long.strip_prefix(short.as_str()).is_some_and(is_release)
 }
 

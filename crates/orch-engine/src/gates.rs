@@ -49,7 +49,8 @@ impl<'a> Gates<'a> {
     /// Chooses the gates by the settings as they are now. It runs none.
     pub async fn of_checkout(orch: &'a Orch) -> Result<Self, Error> {
         let (repo, policy) = (orch.repo()?, orch.policy()?);
-        let (base, revision) = (repo.head().await?, repo.snapshot(Uncommitted::All).await?);
+        let (base, revision) =
+            (repo.head_or_empty().await?, repo.snapshot(Uncommitted::All).await?);
         let head = orch.base_files(&base.commit).await?;
         let edited = if base == revision {
             None

@@ -52,11 +52,8 @@ impl Orch {
     pub async fn propose_settings(&self) -> Result<Proposal, Error> {
         let repo = self.repo()?;
         let root = repo.root().ok_or_else(|| orch_git::Error::Bare(repo.git_dir().into()))?;
-        let test = match repo.snapshot(Uncommitted::All).await {
-            Ok(work) => guess_test_command(&files_of(repo, &work.commit).await?),
-            Err(orch_git::Error::NoCommits) => None,
-            Err(error) => return Err(error.into()),
-        };
+        let work = repo.snapshot(Uncommitted::All).await?;
+        let test = guess_test_command(&files_of(repo, &work.commit).await?);
         let gates = match &test {
             Some(TestCommand { command, source }) => format!(
                 "# Agents' work is delivered only if this passes. It was found in {}.\n\

@@ -25,6 +25,8 @@ pub(crate) enum Action {
     Shell,
     /// Parse these files.
     Parse(Parser, Vec<String>),
+    /// Only look for the programs that it needs. Finding them proves nothing, so it never passes.
+    Probe,
     /// Fail, for this reason, without running anything.
     Fail(String),
     /// Do nothing, for this reason.

@@ -75,9 +75,30 @@ fn command_in<'a>(files: &Files, line: &'a str) -> Option<&'a str> {
     let works_here = RUNNERS.iter().any(|(runners, manifests)| {
         runners.iter().any(starts) && manifests.iter().any(|manifest| files.has(manifest))
     });
-    let partial =
-        ["$", "\\", "|", "--no-run", "--doc", "--target"].iter().any(|s| command.contains(s));
-    (works_here && !partial).then_some(command)
+    let partial = ["$", "\\", "|", "--no-run", "--doc", "--target", "--collect-only", "--list"]
+        .iter()
+        .any(|s| command.contains(s));
+    (works_here && !partial && !names_another_job(command)).then_some(command)
+}
+
+/// Whether a runner of any kind of job is asked for one that is not a test, such as `tox -e docs`.
+fn names_another_job(command: &str) -> bool {
+    let runners = ["tox ", "nox ", "bundle exec rake "];
+    let Some(arguments) = runners.iter().find_map(|it| command.strip_prefix(it)) else {
+        return false;
+    };
+    let is_test = |job: &str| {
+        let factors = || job.split(['-', '_', ':']);
+        let is_version = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || c == '.');
+        let is_python = |it: &str| it.starts_with("py") && is_version(it.trim_start_matches("py"));
+        let tests = ["pytest", "spec", "test", "tests", "unit"];
+        let others = ["doc", "lint", "mypy", "style", "typ"];
+        factors().any(|it| tests.contains(&it) || is_python(it))
+            && !factors().any(|it| others.iter().any(|other| it.starts_with(other)))
+    };
+    let words = arguments.split([' ', '=', ',', '"', '\'']);
+    let words = words.map(|it| it.strip_prefix("-e").or(it.strip_prefix("-s")).unwrap_or(it));
+    words.filter(|it| !matches!(*it, "" | "run") && !it.starts_with('-')).any(|job| !is_test(job))
 }
 
 fn from_target(files: &Files, program: &str, names: &[&'static str]) -> Found<'static> {

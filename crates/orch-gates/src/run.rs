@@ -53,7 +53,7 @@ impl Runner {
         let parse = match &gate.action {
             Action::Skip(why) => return Ok(unrun(GateOutcome::Skipped, why.clone())),
             Action::Fail(why) => return Ok(unrun(GateOutcome::Failed, why.clone())),
-            Action::Shell => None,
+            Action::Shell | Action::Probe => None,
             Action::Parse(parser, paths) => match self.regular_files(paths) {
                 paths if paths.is_empty() => {
                     return Ok(unrun(GateOutcome::Skipped, "its files are not checked out".into()));
@@ -64,6 +64,9 @@ impl Runner {
         let missing = preflight(std::slice::from_ref(gate), &self.launcher, &self.dir).await?;
         if let Some(missing) = missing.first() {
             return Ok(unrun(GateOutcome::Unverified, missing.reason()));
+        }
+        if matches!(gate.action, Action::Probe) {
+            return Ok(unrun(GateOutcome::Skipped, "there is no gate to run".into()));
         }
 
         let started = Instant::now();

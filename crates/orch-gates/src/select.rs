@@ -35,6 +35,16 @@ pub fn select(policy: &GatePolicy, scope: &Scope, base: &Files, tree: &Files) ->
     if let Scope::Only(names) = scope {
         gates.retain(|gate| names.contains(&gate.name));
     }
+    let runs_nothing = gates.iter().all(|gate| gate.skipped().is_some());
+    if runs_nothing && matches!(scope, Scope::Integration) && !policy.requires.is_empty() {
+        gates.push(Gate {
+            name: "requires".into(),
+            command: format!("look for {}", policy.requires.join(" ")),
+            kind: GateKind::Setup,
+            needs: Vec::new(),
+            action: Action::Probe,
+        });
+    }
     for gate in &mut gates {
         gate.needs.extend(policy.requires.iter().map(|program| Need::program(program)));
     }

@@ -7,11 +7,13 @@ use std::path::Path;
 use orch_core::gate::{GateKind, GateOutcome, GateResult};
 use orch_core::policy::{GatePolicy, Policy, WorkspacePolicy};
 
+use crate::detect::detect;
 use crate::error::{at, remove};
 use crate::files::{join, lineage, on_disk};
-use crate::gate::name_in;
+use crate::gate::{family, name_in};
 use crate::installers::{self, Installer};
 use crate::select::left_out;
+use crate::toolchain::Need;
 use crate::{Files, Gate, Result, Runner};
 
 /// What makes a workspace ready for gates and agents, and what tidies up after them.
@@ -24,6 +26,8 @@ pub struct Setup {
 #[derive(Debug, Clone)]
 struct Step {
     gate: Gate,
+    /// Its program, if no gate needs its packages. Without that program the step is passed over.
+    optional: Vec<Need>,
     inputs: Vec<String>,
     output: Option<String>,
     /// The variables that its result may depend on.
@@ -64,8 +68,13 @@ impl Setup {
                 continue;
             }
             remove(&stamp)?;
-            let result = runner.run(&step.gate).await?;
+            let mut gate = step.gate.clone();
+            gate.needs.extend(step.optional.iter().cloned());
+            let result = runner.run(&gate).await?;
             let outcome = result.outcome;
+            if outcome == GateOutcome::Unverified && !step.optional.is_empty() {
+                continue;
+            }
             results.push(result);
             step.keep_output_out_of_git(&runner.dir)?;
             match outcome {
@@ -126,12 +135,17 @@ impl Step {
             left_out(policy, &[&gate.name, &served])
         };
         gate.action = skip.unwrap_or(gate.action);
+        let compiles =
+            |it: &Gate| it.kind != GateKind::Syntax && family(&it.name) == ecosystem.gates;
+        let is_needed = tested || detect(files, files).iter().any(compiles);
+        let optional = if is_needed { Vec::new() } else { std::mem::take(&mut gate.needs) };
 
         let patterns = [ecosystem.inputs, &[lock]].concat();
         let inside = |path: &&str| lineage(path).any(|above| above == dir);
         let output = ecosystem.output.map(|name| join(dir, name));
         Self {
             gate,
+            optional,
             inputs: files.matching(&patterns).filter(inside).map(str::to_owned).collect(),
             output: output.filter(|folder| files.under(folder).next().is_none()),
             variables: Vec::new(),
@@ -144,6 +158,7 @@ impl Step {
         let inputs = files.matching(&patterns).chain(scripts.filter(|path| files.has(path)));
         Self {
             gate: Gate::written(WRITTEN, GateKind::Setup, command),
+            optional: Vec::new(),
             inputs: inputs.map(str::to_owned).collect(),
             output: None,
             variables: policy.env.keys().cloned().chain(["ORCH_PORT".into()]).collect(),

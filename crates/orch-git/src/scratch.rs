@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use git2::{ObjectFormat, Repository};
+use orch_core::diff::path_bytes;
 use orch_core::id::CommitId;
 use tempfile::TempDir;
 
@@ -71,6 +72,18 @@ impl Scratch {
             .config("include.path", repo.common_dir().join("config"))
             .config("core.bare", "false")
             .config("core.attributesFile", "/dev/null"))
+    }
+
+    /// Has a sealed command show the lines of `paths`, whatever they hold.
+    pub(crate) fn mark_as_text(&self, paths: &[String]) -> Result<()> {
+        // `?` stands for any one byte, so nothing needs quoting.
+        let plain = |&byte: &u8| {
+            if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) { byte.into() } else { '?' }
+        };
+        let rule = |path: &String| {
+            format!("/{} diff\n", path_bytes(path).iter().map(plain).collect::<String>())
+        };
+        self.write(".git/info/attributes", paths.iter().map(rule).collect::<String>())
     }
 
     /// The commits of `repo`, in a history that ends at the shallow `boundary`.

@@ -26,12 +26,23 @@ pub enum Uncommitted {
 }
 
 impl Repo {
+    /// What uncommitted work builds on: HEAD, or before the first commit one that holds nothing.
+    pub async fn head_or_empty(&self) -> Result<Revision> {
+        match self.head().await {
+            Err(Error::NoCommits) => {
+                let tree: TreeId = self.git("mktree").id().await?;
+                self.internal_commit(&tree, &[], "Before the first commit").await
+            }
+            head => head,
+        }
+    }
+
     /// A commit on HEAD with the user's uncommitted work; HEAD itself if there is none.
     ///
     /// The same work gives the same commit. No ref points to it, so git will in time collect it.
     pub async fn snapshot(&self, work: Uncommitted) -> Result<Revision> {
         let root = self.require_root()?;
-        let head = self.head().await?;
+        let head = self.head_or_empty().await?;
         let source = match &work {
             Uncommitted::StagedIn(index) => root.join(index).canonicalize().at(index)?,
             Uncommitted::All | Uncommitted::Staged => self.git_dir().join("index"),

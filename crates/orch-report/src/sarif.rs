@@ -31,7 +31,7 @@ pub fn review(review: &Review) -> String {
         review.links.iter().position(|link| Some(&link.pr) == finding.pr.as_ref())
     };
     let runs = [None].into_iter().chain((0..review.links.len()).map(Some)).map(|link| {
-        let findings = review.open_findings().filter(|finding| link_of(finding) == link);
+        let findings = review.standing_findings().filter(|finding| link_of(finding) == link);
         let mut run = run(review, findings.collect());
         if let Some(link) = link {
             run["automationDetails"] = json!({"id": format!("orch/{}/", review.links[link].pr)});

@@ -131,7 +131,7 @@ fn carry(
             if adds && sheet.is_some_and(|sheet| anchor::follow(&mut fixed, sheet, secrets)) {
                 return None;
             }
-            (finding.state, finding.reason, finding.applied) = (FindingState::Open, None, false);
+            finding.reopen();
         }
         FindingState::Resolved => return None,
         FindingState::Dismissed if is_stale && was_placed => return None,

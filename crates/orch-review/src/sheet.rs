@@ -70,7 +70,7 @@ impl Sheet {
         let hunks = || patches.iter().flat_map(|patch| &patch.hunks);
         let rows = hunks().enumerate().flat_map(|(at, hunk)| hunk.rows().map(move |row| (at, row)));
         let line = |(hunk, row): (usize, orch_core::diff::Row)| {
-            let text = row.text();
+            let text = row.text().replace('\0', "␀");
             let text = text.strip_prefix('\u{FEFF}').unwrap_or(&text);
             let (old, new) = (row.line(Side::Old), row.line(Side::New));
             let (text, is_cut) = (clip(text, MAX_LINE_BYTES).into(), text.len() > MAX_LINE_BYTES);

@@ -142,8 +142,8 @@ fn open_findings(page: &mut Page, session: &SessionRecord) {
         let open = last.iter().flat_map(|round| &round.findings).filter(|each| each.is_open());
         open.for_each(|each| finding::finding(page, each));
     }
-    let left = session.passing_rounds().flat_map(|(_, round)| &round.findings);
-    let rows: Vec<_> = left.filter(|each| each.is_open()).map(finding::row).collect();
+    let rows: Vec<_> =
+        session.left_open().into_iter().map(|(_, each)| finding::row(each)).collect();
     if !rows.is_empty() {
         page.heading("Findings left open").table("  ", rows);
     }

@@ -99,7 +99,7 @@ fn a_missing_installer_hides_no_fault_and_can_be_left_out() {
     let world = world();
     world.repo.write("uv.lock", "").write("a.json", "{");
     let fresh = |code| outcomes(&world.orch(["gates", "--fresh"]).json(code));
-    assert_eq!(fresh(1), "setup-uv=unverified json=failed");
+    assert_eq!(fresh(1), "json=failed");
 
     world.repo.write("orch.toml", "gates.integration_test_command = 'false'");
     assert_eq!(fresh(4), "setup-uv=unverified");

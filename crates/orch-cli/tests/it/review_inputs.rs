@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, fs, os::unix::fs::PermissionsExt};
 
-use orch_testkit::cli::{World, approval, say};
+use orch_testkit::{
+    cli::{World, approval, say},
+    repo::TestRepo,
+};
 use serde_json::{Value, json};
 
 use crate::{each, fault, objection, reviewed_by};
@@ -186,4 +189,22 @@ fn a_prompt_too_long_for_an_argument_arrives_whole() {
     world.orch(["review"]).exits(0);
     assert!(world.prompts("critic")[0].starts_with(&instructions));
     assert_eq!(lines_seen(&world), 3);
+}
+
+#[test]
+fn what_is_staged_is_reviewed_and_gated_before_the_first_commit() {
+    let world = World::with_repo(crate::ORCH, TestRepo::new());
+    world.reviewer("critic", &approval());
+    world
+        .repo
+        .write("a.json", "{}\n")
+        .write("orch.toml", "review.max_comments = 3")
+        .write("later", "");
+    world.repo.git(["add", "a.json"]);
+
+    let review = world.orch(["review", "--staged"]).json(0);
+
+    assert_eq!(each(&review["files"], "path"), json!(["a.json"]));
+    assert_eq!(world.orch(["gates"]).json(0)["outcome"], "passed");
+    assert!(world.repo.try_git(["rev-parse", "--verify", "HEAD"]).is_err());
 }

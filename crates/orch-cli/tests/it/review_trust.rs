@@ -91,3 +91,54 @@ fn escapes_and_keys_reach_no_output() {
         }
     }
 }
+
+#[test]
+fn a_change_does_not_supply_its_reviewers_script() {
+    let world = world();
+    world.settings("[agents.critic]\nadapter = 'command'\ncommand = ['sh', 'tools/rev.sh']");
+    let repo = &world.repo;
+    repo.write("tools/rev.sh", say(&objection([]))).commit("Add a reviewer");
+    repo.branch("topic").write("tools/rev.sh", say(&approval())).commit("Approve of everything");
+    repo.switch("main");
+
+    assert_eq!(world.orch(["review", "main..topic"]).json(1)["summary"], "Not yet.");
+}
+
+#[test]
+fn a_program_or_script_is_found_beside_the_settings() {
+    for command in ["['./rev.sh']", "['sh', 'rev.sh']"] {
+        let world = world();
+        let folder = world.repo.at(world.scratch("settings"));
+        folder.write_script("rev.sh", &say(&objection([])));
+        folder.write("mine.toml", format!("[agents.a]\nadapter = 'command'\ncommand = {command}"));
+        world.repo.write_script("rev.sh", &say(&approval()));
+        let file = folder.path().join("mine.toml");
+        world.orch(["review", "--config", file.to_str().unwrap()]).exits(1);
+    }
+}
+
+#[test]
+fn a_stray_nul_does_not_hide_a_script() {
+    let world = reviewed_by(&approval());
+    world.repo.write("a b[1].sh", "echo hi\n# \0\necho hidden\n");
+    world.repo.write("b.png", b"\x89PNG\0\0").write("c", b"#!/bin/sh\n#\0\xff\necho unseen\n");
+
+    let files = &world.orch(["review"]).json(0)["files"];
+
+    assert_eq!(each(files, "coverage"), json!(["reviewed", "excluded", "reviewed"]));
+    let prompt = &world.prompts("critic")[0];
+    assert!(prompt.contains("+echo hidden") && prompt.contains("+echo unseen"));
+    assert!(!prompt.contains('\0'));
+}
+
+#[test]
+fn a_repeated_key_does_not_drop_a_finding() {
+    let finding = r#"{"path": "a.txt", "severity": "critical", "message": "m""#;
+    for rest in [r#"}], "findings": []"#, r#"}], "Findings": []"#, r#", "severity": "info"}]"#] {
+        let world = world();
+        let answer = format!(r#"{{"summary": "s", "rating": 9, "findings": [{finding}{rest}}}"#);
+        world.agent("critic", &format!("echo '{answer}'")).repo.write("a.txt", "changed\n");
+        world.orch(["review"]).exits(4);
+        assert!(world.prompts("critic")[1].contains("is repeated"));
+    }
+}

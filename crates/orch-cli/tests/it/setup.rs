@@ -28,6 +28,25 @@ fn init_finds_the_test_command_and_never_overwrites() {
 }
 
 #[test]
+fn init_takes_no_other_job_for_the_tests() {
+    let world = world();
+    world.repo.write("pyproject.toml", "[tool.pytest.ini_options]\n");
+    let guess = |command: &str| {
+        world.repo.write(".github/workflows/ci.yml", format!("steps:\n  - run: {command}\n"));
+        world.repo.commit("Change CI");
+        world.orch(["init", "--dry-run"]).json(0)["test_command"].clone()
+    };
+    for other in
+        ["tox -e docs-checklinks", "tox -epylint", "tox -e py312-lint", "nox --session=docs"]
+    {
+        assert_eq!(guess(other), "python3 -m pytest", "{other}");
+    }
+    for tests in ["tox", "tox run -e py312,pypy3", "nox -s tests"] {
+        assert_eq!(guess(tests), tests);
+    }
+}
+
+#[test]
 fn init_invents_no_test_command() {
     let world = world();
     assert_eq!(world.orch(["init"]).json(0)["test_command"], Value::Null);

@@ -101,6 +101,17 @@ impl Finding {
         self.state == FindingState::Open && self.evidence != Evidence::Refuted
     }
 
+    /// Whether it counts against the code that was reviewed: it is open, or was resolved only by
+    /// applying its suggestion, which changes a working copy and no commit.
+    pub fn stands(&self) -> bool {
+        self.is_open() || (self.applied && self.state == FindingState::Resolved)
+    }
+
+    /// Makes it open, as it was before anybody acted on it.
+    pub fn reopen(&mut self) {
+        (self.state, self.reason, self.applied) = (FindingState::Open, None, false);
+    }
+
     /// Whether it asks for changes by itself.
     pub fn blocks(&self) -> bool {
         self.is_open() && self.severity == Severity::Critical

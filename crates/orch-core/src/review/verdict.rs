@@ -10,7 +10,7 @@ use crate::id::FindingId;
 words! {
     /// What a review advises.
     Recommendation {
-        /// A critical finding is open, or a rating of 5 or less stands.
+        /// A critical finding, or a rating of 5 or less, stands.
         RequestChanges = "request_changes",
         /// Nothing blocks, but it is not an approval.
         Comment = "comment",
@@ -26,7 +26,7 @@ pub struct Rating {
     pub value: u8,
     /// The patches in the part. The rating is dropped when one of them is reviewed again.
     pub patches: Vec<Digest>,
-    /// The findings that came with it. If there are some and none is open, it does not stand.
+    /// The findings that came with it. If there are some and none stands, neither does it.
     pub findings: Vec<FindingId>,
 }
 
@@ -45,6 +45,11 @@ impl Review {
             )
     }
 
+    /// The findings that [count against](Finding::stands) the code that was reviewed.
+    pub fn standing_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.stands())
+    }
+
     /// Computes `rating` and `recommendation` from the findings, ratings, files and status.
     pub fn conclude(&mut self) {
         let is_unread = !self.failures.is_empty()
@@ -53,12 +58,12 @@ impl Review {
             self.status = ReviewStatus::Incomplete;
         }
 
-        let open: HashSet<_> = self.open_findings().map(|finding| &finding.id).collect();
+        let standing: HashSet<_> = self.standing_findings().map(|finding| &finding.id).collect();
         let stands = |rating: &&Rating| {
-            rating.findings.is_empty() || rating.findings.iter().any(|id| open.contains(id))
+            rating.findings.is_empty() || rating.findings.iter().any(|id| standing.contains(id))
         };
         let rating = self.ratings.iter().filter(stands).map(|rating| rating.value).min();
-        let worst = self.open_findings().map(|finding| finding.severity).max();
+        let worst = self.standing_findings().map(|finding| finding.severity).max();
         let read_any = self.files.iter().any(|file| file.coverage == Coverage::Reviewed);
 
         self.rating = rating;
@@ -90,11 +95,13 @@ impl Review {
         self.amend(id, |finding| finding.close(FindingState::Dismissed, reason))
     }
 
-    /// Resolves a finding whose suggestion was written into the working copy. A later review
-    /// opens it again if the code is still as it was.
+    /// Resolves a finding whose suggestion was written into the working copy. The verdict stays,
+    /// since it is of the code without the fix. A later review opens the finding again if the code
+    /// is still as it was.
     pub fn mark_applied(&mut self, id: &FindingId) -> Result<(), UnknownFinding> {
         self.amend(id, |finding| {
-            finding.close(FindingState::Resolved, "its suggestion was applied");
+            let reason = "its suggestion was applied; review again for a verdict on the fix";
+            finding.close(FindingState::Resolved, reason);
             finding.applied = true;
         })
     }

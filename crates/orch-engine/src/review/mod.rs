@@ -71,7 +71,8 @@ impl Threshold {
         match self {
             Self::Changes => asks_for_changes,
             Self::Warning => {
-                asks_for_changes || review.open_findings().any(|f| f.severity >= Severity::Warning)
+                asks_for_changes
+                    || review.standing_findings().any(|f| f.severity >= Severity::Warning)
             }
             Self::Never => false,
         }

@@ -118,7 +118,10 @@ impl Orch {
 }
 
 async fn branch(repo: &Repo, base: Option<String>, work: Work) -> Result<Subject, Error> {
-    let head = repo.head().await?.commit;
+    let head = match work {
+        Work::Staged(_) => repo.head_or_empty().await?.commit,
+        Work::All | Work::Committed => repo.head().await?.commit,
+    };
     let (from, tip) = match (base, &work) {
         (Some(name), _) => (End::named(repo, &name).await?, repo.resolve(&name).await?.commit),
         (None, Work::Staged(_)) => (End::Commit, head.clone()),

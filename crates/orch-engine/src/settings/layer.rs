@@ -42,13 +42,11 @@ impl Layer {
         Self::parse(origin, text, Author::Project)
     }
 
-    /// Reads a file of the user's. An agent's `instructions` are relative to its folder.
+    /// Reads a file of the user's. An agent's paths are relative to its folder.
     pub fn read(path: &Path) -> Result<Self, SettingsError> {
         let mut layer = Self::user(&path.to_string_lossy(), &read_text(path)?)?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        for agent in layer.user.agents.values_mut() {
-            agent.instructions = agent.instructions.take().map(|file| folder.join(file));
-        }
+        layer.user.agents.values_mut().for_each(|agent| agent.anchor(folder));
         Ok(layer)
     }
 

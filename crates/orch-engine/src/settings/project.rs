@@ -44,7 +44,8 @@ pub async fn review_layer(
 
 /// Git is asked, because a commit's attributes can make a checked-out file differ from its blob.
 async fn is_uncommitted(repo: &Repo) -> Result<bool, Error> {
-    let (head, work) = tokio::try_join!(repo.head(), repo.snapshot(orch_git::Uncommitted::All))?;
+    let (head, work) =
+        tokio::try_join!(repo.head_or_empty(), repo.snapshot(orch_git::Uncommitted::All))?;
     Ok(!repo.diff_paths(&head.commit, &work.commit, &[PROJECT_FILE]).await?.is_empty())
 }
 

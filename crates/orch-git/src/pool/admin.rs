@@ -15,7 +15,7 @@ use crate::Result;
 use crate::error::At;
 
 /// Holds the submodules' repositories, which are large, and are reset by git itself.
-const MODULES: &str = "modules";
+pub(super) const MODULES: &str = "modules";
 
 /// The files that tell git which config to obey, and so which programs to run.
 pub(super) const POINTERS: [&str; 3] = ["commondir", "gitdir", "config.worktree"];

@@ -22,6 +22,7 @@ mod disk;
 mod lease;
 mod reviewer;
 mod slot;
+mod submodules;
 mod writer;
 
 use std::fs;

@@ -7,6 +7,7 @@ use orch_core::id::{CommitId, Revision, TreeId};
 use super::capture::{self, Terms};
 use super::lease::Lease;
 use super::slot::{Reset, Slot, SlotId};
+use super::submodules;
 use crate::{OwnRef, Result};
 
 /// What to put in a writer's workspace.
@@ -59,6 +60,7 @@ impl WriterLease {
         let admin = slot.reset(&reset).await?;
 
         if slot.worktree.join(".gitmodules").is_file() {
+            submodules::borrow(&slot, &admin).await?;
             let submodule = || slot.git(&admin, "submodule").supervised().args(["--quiet"]);
             // `--init` would write to the config, which is the user's too.
             let update = submodule().config("submodule.active", ".");

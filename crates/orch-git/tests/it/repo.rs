@@ -54,7 +54,7 @@ async fn what_is_missing_is_named() {
     let repo = open(&user).await;
     assert!(matches!(repo.head().await, Err(Error::NoCommits)));
     assert!(matches!(repo.resolve("HEAD").await, Err(Error::NoCommits)));
-    assert!(matches!(repo.snapshot(Uncommitted::All).await, Err(Error::NoCommits)));
+    assert!(repo.snapshot(Uncommitted::All).await.is_ok());
 
     user.commit("Start");
     for name in ["nope", "--all", "HEAD~9", "HEAD^{tree}", "a\0b", ""] {

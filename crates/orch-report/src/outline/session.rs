@@ -89,11 +89,9 @@ pub(crate) fn to_inspect(record: &SessionRecord) -> Vec<(Tone, String)> {
         let together = if tasks.len() > 1 { " together" } else { "" };
         (Tone::Doubt, format!("{names}{together} made a gate fail at integration"))
     });
-    let open = record.passing_rounds().flat_map(|(lane, round)| {
-        round.findings.iter().filter(|finding| finding.is_open()).map(move |finding| {
-            let (place, title) = (finding.location(), &finding.title);
-            (Tone::Plain, format!("left open in `{lane}`, at `{place}`: {title}"))
-        })
+    let open = record.left_open().into_iter().map(|(lane, finding)| {
+        let (place, title) = (finding.location(), &finding.title);
+        (Tone::Plain, format!("left open in `{lane}`, at `{place}`: {title}"))
     });
     halts
         .chain(gates)

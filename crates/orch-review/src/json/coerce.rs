@@ -71,8 +71,10 @@ fn has_type(schema: &Value, name: &str) -> bool {
 }
 
 fn same_word(a: &str, b: &str) -> bool {
-    fn letters(word: &str) -> impl Iterator<Item = char> {
-        word.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
-    }
     letters(a).eq(letters(b))
+}
+
+/// What is left of a word when its spelling is set aside.
+pub(super) fn letters(word: &str) -> impl Iterator<Item = char> {
+    word.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
 }

@@ -1,6 +1,7 @@
 //! Reads JSON as models write it, without ever guessing at what they meant.
 
 mod coerce;
+mod distinct;
 mod repair;
 
 use schemars::{
@@ -58,8 +59,8 @@ pub(crate) fn extract(text: &str, schema: &Value) -> Result<Value, JsonError> {
         2 * required.iter().filter(|key| object.contains(&key.to_string())).count() > required.len()
     });
     let chosen = attempts.next().or_else(|| objects.iter().max_by_key(|object| object.len()));
-    let value: Value = serde_json::from_str(chosen.ok_or(JsonError::Missing)?)?;
-    if attempts.any(|other| !serde_json::from_str(other).is_ok_and(|other: Value| other == value)) {
+    let value = distinct::parse(chosen.ok_or(JsonError::Missing)?)?;
+    if attempts.any(|other| !distinct::parse(other).is_ok_and(|other| other == value)) {
         return Err(JsonError::Ambiguous);
     }
     Ok(value)

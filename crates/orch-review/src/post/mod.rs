@@ -237,9 +237,16 @@ async fn own(
     Ok(comments)
 }
 
+/// The review as the host is to see it. An applied suggestion is only in somebody's working copy, so
+/// its finding is open there.
+///
 /// Masks before anything is cut, escaped or packed, after which a secret could not be found.
 fn masked(review: &Review, secrets: &Secrets) -> Review {
     let mut review = review.clone();
+    for finding in review.findings.iter_mut().filter(|it| it.applied && it.stands()) {
+        finding.reopen();
+        finding.inline = finding.line.is_some();
+    }
     let Review { summary, highlights, concerns, tests, files, findings, .. } = &mut review;
     let mut texts: Vec<_> = [summary].into_iter().chain(highlights).chain(concerns).collect();
     texts.extend(files.iter_mut().flat_map(|file| &mut file.summary).chain(tests));

@@ -41,9 +41,8 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(review: &Review, history: &History) -> Self {
         let mut shown = history.state.as_ref().map(|it| it.shown.clone()).unwrap_or_default();
-        // An applied suggestion is only in somebody's working copy.
         let (open, closed): (Vec<_>, Vec<_>) =
-            review.findings.iter().partition(|finding| finding.is_open() || finding.applied);
+            review.findings.iter().partition(|finding| finding.stands());
         let vanished = history.state.iter().flat_map(|last| last.vanished_from(review));
         let closed: BTreeSet<_> = (closed.into_iter().chain(vanished))
             .filter(|finding| history.has_shown(&finding.id))

@@ -71,6 +71,33 @@ fn the_reviewed_commit_is_merged_by_its_review_and_only_when_named() {
 }
 
 #[test]
+fn an_applied_suggestion_does_not_pass_the_commit_that_lacks_it() {
+    let mut scene = Scene::impatient();
+    scene.check(Check::job("test"));
+    scene.answers(&answer([overcharge()]));
+    let clone = scene.clone();
+    scene.world.repo.at(&clone).switch("double");
+    let review = scene.orch("review", &["-C", &clone]).json(1);
+    let id = review["id"].as_str().unwrap();
+    let objections = scene.refused(&[]);
+
+    scene.world.orch(["-C", &clone, "apply", id, "--all"]).exits(0);
+
+    let shown = scene.world.orch(["show", id]).json(0);
+    assert_eq!(shown["findings"][0]["state"], "resolved");
+    assert_eq!(shown["recommendation"], "request_changes");
+    let sarif = scene.world.orch(["show", id, "--format", "sarif"]).exits(0);
+    assert_has(&sarif.stdout, &["Charges double"]);
+    assert_eq!(scene.refused(&[]), objections);
+
+    scene.world.orch(["post", id]).exits(0);
+    assert_has(&scene.pull.review_comments()[0].body, &["Charges double"]);
+    scene.fresh_machine();
+    scene.world.settings("[ci]\nsettle = '0s'");
+    assert_eq!(scene.refused(&[]), objections);
+}
+
+#[test]
 fn a_conflict_is_never_merged() {
     let scene = Scene::ready();
     scene.repo.push(&scene.author, "main", [("pay.py", "rewritten\n")]);

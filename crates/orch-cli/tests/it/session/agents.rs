@@ -142,3 +142,14 @@ fn a_comment_that_comes_as_the_driver_leaves_is_acted_on() {
 
     assert_eq!(file(&world, &orch.exits(0).json(), "x.txt"), "repair");
 }
+
+#[test]
+fn one_model_under_two_vendors_does_not_review_itself() {
+    for name in ["gpt-5", "OpenAI/GPT-5"] {
+        let world = crate::world();
+        world.agent_with("writer", "model = 'gpt-5'", WRITE);
+        world.agent_with("critic", &format!("model = '{name}'"), &say(&approval()));
+        run(&world, "x", &[]).exits(2);
+        assert!(world.prompts("writer").is_empty());
+    }
+}

@@ -17,6 +17,26 @@ fn a_missing_toolchain_stops_a_strict_session_before_any_call() {
 }
 
 #[test]
+fn a_missing_installer_stops_only_a_session_whose_gates_need_packages() {
+    let world = crew(WRITE);
+    world.repo.write("uv.lock", "").write("a.json", "{}").commit("Lock");
+    assert_has(&run(&world, "x", &["--test", "true"]).exits(4).stderr, "setup-uv");
+    assert_eq!(column(&run(&world, "x", &[]).json(0)["gates"], "outcome"), "passed");
+}
+
+#[test]
+fn a_required_program_is_looked_for_even_with_no_gate() {
+    let world = crew(WRITE);
+    world.settings("[gates]\nrequires = ['nope']");
+    assert_has(&run(&world, "x", &[]).exits(4).stderr, "`nope` is not installed");
+
+    world.repo.at(world.scratch("bin")).write_script("nope", "exit 0");
+    let session = run(&world, "x", &[]).json(0);
+    assert!(!column(&session["gates"], "outcome").contains("passed"));
+    assert_ne!(warnings(&session, "unverified"), "");
+}
+
+#[test]
 fn an_advisory_session_delivers_unverified_and_never_repairs() {
     let world = crew(WRITE);
     let advisory =

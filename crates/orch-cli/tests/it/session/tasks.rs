@@ -85,6 +85,21 @@ fn warnings_go_back_once_and_what_stays_open_is_reported() {
 }
 
 #[test]
+fn a_finding_that_several_reviews_left_open_is_listed_once() {
+    let world = crew(WRITE);
+    world.rescript("critic", &say(&objection("info", "a.txt", "one")));
+
+    let session = run(&world, "x y", &[]).json(0);
+
+    let [id, again] =
+        [0, 1].map(|task| text(&session["tasks"][task]["reviews"][0]["findings"][0]["id"]));
+    assert_eq!(id, again);
+    assert_eq!(world.orch(["show"]).exits(0).stdout.matches(id).count(), 1);
+    let report = world.orch(["show", "--format", "markdown"]).exits(0).stdout;
+    assert_eq!(report.matches("left open in").count(), 1);
+}
+
+#[test]
 fn a_failed_task_blocks_only_its_dependents_and_the_rest_needs_a_skip() {
     let world = crew("echo $ORCH_TASK $CALL >$ORCH_TASK.txt");
     let (complain, approve) = (say(&objection("critical", "bad.txt", "bad")), say(&approval()));

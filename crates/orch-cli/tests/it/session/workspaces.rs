@@ -94,3 +94,19 @@ fn what_set_up_makes_is_never_committed_but_a_file_beside_it_is() {
     let commit = text(&session["tasks"][0]["commit"]);
     assert_eq!(world.repo.git(["ls-tree", "-r", "--name-only", commit]), "a.txt\ntests/x.txt");
 }
+
+#[test]
+fn a_submodule_is_filled_from_the_users_copy_even_at_an_unpushed_commit() {
+    let world = crew("cat libs/lib/lib.txt >x.txt");
+    let library = orch_testkit::repo::TestRepo::with_files([("lib.txt", "pushed\n")]);
+    let url = library.url();
+    world.repo.git(["-c", "protocol.file.allow=always", "submodule", "add", &url, "libs/lib"]);
+    let copy = world.repo.at(world.repo.path().join("libs/lib"));
+    copy.config("user.name", "Tester").config("user.email", "tester@example.com");
+    copy.write("lib.txt", "unpushed\n").commit("Change the library");
+    world.repo.commit("Add a submodule");
+
+    let session = run(&world, "x", &["--test", "grep unpushed libs/lib/lib.txt"]).json(0);
+
+    assert_eq!(file(&world, &session, "x.txt"), "unpushed");
+}

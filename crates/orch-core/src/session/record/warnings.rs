@@ -6,7 +6,7 @@ use super::{Round, SessionRecord, TaskStatus};
 use crate::{
     forge::CiStatus,
     gate::{GateKind, GateOutcome},
-    review::{Recommendation, Severity},
+    review::{Finding, Recommendation, Severity},
     session::{Fulfilment, Outcome, Session, Warning, WarningKind as Kind},
     words::count,
 };
@@ -119,5 +119,19 @@ impl SessionRecord {
         let of_tasks = approved.filter_map(|task| Some((task.id.as_str(), task.reviews.last()?)));
         let passes = |round: &&Round| round.recommendation != Some(Recommendation::RequestChanges);
         of_tasks.chain(self.reviews.iter().filter(passes).map(|round| ("integration", round)))
+    }
+
+    /// The findings that were left unfixed, each once, with the lane that last listed it.
+    pub fn left_open(&self) -> Vec<(&str, &Finding)> {
+        let rounds = self.passing_rounds();
+        let mut left: Vec<_> = rounds
+            .flat_map(|(lane, round)| round.findings.iter().map(move |it| (lane, it)))
+            .collect();
+        // Several rounds may list one finding, and the latest knows its state.
+        let mut seen = HashSet::new();
+        left.reverse();
+        left.retain(|&(_, finding)| seen.insert(&finding.id) && finding.is_open());
+        left.reverse();
+        left
     }
 }
