@@ -1,8 +1,7 @@
 //! How each kind of file is parsed, without running it.
 
 use orch_core::gate::GateKind;
-use serde::de::IgnoredAny;
-use yaml_rust2::parser::{Event, Parser as YamlParser};
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::Files;
 use crate::files::{in_folder, matches, split};
@@ -84,10 +83,11 @@ pub(super) const TOML: Parser = Parser::BuiltIn {
 };
 
 pub(super) const YAML: Parser = Parser::BuiltIn {
+    // This is libyaml, whose leniency about indentation real files rely on.
     parse: |text| {
-        let mut parser = YamlParser::new_from_str(text);
-        while parser.next_token().map_err(|error| error.to_string())?.0 != Event::StreamEnd {}
-        Ok(())
+        let mut documents = serde_norway::Deserializer::from_str(text);
+        let parsed = documents.try_for_each(|it| IgnoredAny::deserialize(it).map(drop));
+        parsed.map_err(|error| error.to_string())
     },
     // A conda recipe is a Jinja template.
     reads: |_, path| !is_template(path) && !matches(&["meta.yaml"], path),

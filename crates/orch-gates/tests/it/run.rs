@@ -91,6 +91,11 @@ async fn data_files_are_parsed_as_people_save_them() {
     assert_eq!(parse("a.toml", "\u{FEFF}a = 1\r\n").await, Passed);
     assert_eq!(parse("a.toml", "a = 1\na = 2").await, Failed);
     assert_eq!(parse("a.yml", "a: !Ref &x b\r\n---\r\nc: ${{ d }}\r\n").await, Passed);
+    for sound in ["a:\n  b: [\n    1,\n  ]\n", "", "# Nothing.\n", "\u{FEFF}a: &x 1\nb: *x\n---\n"]
+    {
+        assert_eq!(parse("a.yml", sound).await, Passed, "{sound}");
+    }
+    assert_eq!(parse("a.yml", "a: 1\n---\nb: 'open").await, Failed);
     assert_eq!(parse("a.yaml", "a: [1,\nb: 2").await, Failed);
 }
 
