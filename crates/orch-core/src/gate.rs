@@ -21,6 +21,9 @@ pub struct GateResult {
     pub outcome: GateOutcome,
     /// Why it did not pass: the exit code, the timeout or the missing program.
     pub reason: Option<String>,
+    /// What kept it from testing the code, where its output or its exit code shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<GateProblem>,
     /// Whether it passed only on a retry.
     pub flaky: bool,
     /// How long it ran, retries included.
@@ -29,6 +32,16 @@ pub struct GateResult {
     pub excerpt: Option<String>,
     /// The path of the whole output.
     pub log: Option<String>,
+}
+
+/// Why a gate's command ran without testing the code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateProblem {
+    /// The test runner did not start. The gate has failed, and the base shows whose fault that is.
+    NotStarted,
+    /// The test runner found no test to run. The gate is unverified.
+    NoTests,
 }
 
 /// How much a gate's pass proves.

@@ -18,23 +18,17 @@ pub(crate) struct Ecosystem {
     pub(crate) gates: &'static str,
     /// The files, in the project's folder or below, that can change what is installed.
     pub(crate) inputs: &'static [&'static str],
-    /// Where packages go, if that is inside the project.
-    pub(crate) output: Option<&'static str>,
 }
 
 const NODE: &Ecosystem = &Ecosystem {
     gates: "typescript",
     inputs: &["package.json", ".npmrc", "yarn.lock", "pnpm-workspace.yaml", "*.patch"],
-    output: Some("node_modules"),
 };
-const PYTHON: &Ecosystem =
-    &Ecosystem { gates: "python", inputs: &["pyproject.toml", "Pipfile"], output: Some(".venv") };
-const RUBY: &Ecosystem =
-    &Ecosystem { gates: "ruby", inputs: &["Gemfile", "*.gemspec"], output: None };
-const PHP: &Ecosystem =
-    &Ecosystem { gates: "php", inputs: &["composer.json"], output: Some("vendor") };
-const GO: &Ecosystem = &Ecosystem { gates: "go", inputs: &["go.mod"], output: None };
-const RUST: &Ecosystem = &Ecosystem { gates: "cargo", inputs: &["Cargo.toml"], output: None };
+const PYTHON: &Ecosystem = &Ecosystem { gates: "python", inputs: &["pyproject.toml", "Pipfile"] };
+const RUBY: &Ecosystem = &Ecosystem { gates: "ruby", inputs: &["Gemfile", "*.gemspec"] };
+const PHP: &Ecosystem = &Ecosystem { gates: "php", inputs: &["composer.json"] };
+const GO: &Ecosystem = &Ecosystem { gates: "go", inputs: &["go.mod"] };
+const RUST: &Ecosystem = &Ecosystem { gates: "cargo", inputs: &["Cargo.toml"] };
 
 /// In a folder with several lock files of one ecosystem, the first row wins.
 const INSTALLERS: &[Installer] = {

@@ -45,6 +45,7 @@ impl Runner {
             tree: self.tree.clone(),
             outcome,
             reason: Some(reason),
+            problem: None,
             flaky: false,
             duration_ms: 0,
             excerpt: None,

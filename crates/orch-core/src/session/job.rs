@@ -365,6 +365,18 @@ pub struct Written {
     pub reply: String,
     /// How to go on with the conversation, if its adapter can.
     pub conversation: Option<serde_json::Value>,
+    /// What the agent wrote that is not in the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
+}
+
+/// The part of a turn that git could not commit, such as files that `.gitignore` covers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Each file, folder or stash, with the reason.
+    pub items: Vec<String>,
+    /// A commit that holds them, and is on no branch.
+    pub kept: CommitId,
 }
 
 /// What a turn did to the files.

@@ -39,8 +39,8 @@ pub use self::{
     halt::{Cause, Halt},
     host::{CheckLog, Errand, Movement, Observation, Request, Watch},
     job::{
-        Brief, Culprit, Edit, Job, JobId, Lane, Outcome, Planning, Reading, Report, Scope, Turn,
-        Work, Written,
+        Brief, Culprit, Edit, Job, JobId, Lane, LeftOut, Outcome, Planning, Reading, Report, Scope,
+        Turn, Work, Written,
     },
     record::{Round, SCHEMA, SessionRecord, Spending, Step, TaskRecord, TaskStatus},
 };
@@ -116,6 +116,8 @@ pub struct Order {
     /// For a turn that is taken again after a [fault](Outcome::Fault), the job that first took it.
     /// The agent may have done its part then.
     pub retry_of: Option<JobId>,
+    /// For a turn or a review, what the earlier turns on the same code could not commit.
+    pub left_out: Vec<LeftOut>,
 }
 
 /// A journal that no session could have written.
@@ -218,7 +220,23 @@ impl Session {
         };
         let (charter, plan) = (Arc::clone(&self.charter), self.plan.clone());
         let retry_of = job.work.writer().and_then(|_| self.first_attempt(id, &job));
-        Some(Order { id, round: self.round(&job.lane), job, charter, plan, earlier, retry_of })
+        let (round, left_out) = (self.round(&job.lane), self.left_out_before(id, &job));
+        Some(Order { id, round, job, charter, plan, earlier, retry_of, left_out })
+    }
+
+    /// What the turns of `job`'s lane have left out. A repair of the integration hears of every lane's.
+    fn left_out_before(&self, id: JobId, job: &Job) -> Vec<LeftOut> {
+        let is_relevant = |earlier: &&JobRecord| match job.work {
+            Work::Write(_) if job.lane == Lane::Integration => true,
+            Work::Write(_) | Work::Review(_) => earlier.job.lane == job.lane,
+            _ => false,
+        };
+        let earlier = self.jobs[..id.0 - 1].iter().filter(is_relevant);
+        let left_out = earlier.filter_map(|it| match &it.finished.as_ref()?.1.outcome {
+            Outcome::Written(written) => written.left_out.clone(),
+            _ => None,
+        });
+        left_out.collect()
     }
 
     /// The first of the jobs just before `id` in its lane that were this same `job`, and hit a fault.

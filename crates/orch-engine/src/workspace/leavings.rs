@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, ffi::OsStr, fs, os::unix::ffi::OsStrExt, path::Path};
 
 use orch_core::diff::{path_bytes, path_text};
-use orch_gates::{Runner, Setup};
+use orch_gates::Runner;
 use orch_git::WriterLease;
 
 use super::io_error;
@@ -32,7 +32,6 @@ pub(super) async fn adopt(
     made.retain(|path| !copied.iter().any(|copy| Path::new(copy).starts_with(path)));
     if !made.is_empty() {
         lease.never_commit(made)?;
-        Setup::forget(&lease.state_dir())?;
     }
     keep(runner, &lease.state_dir()).await
 }

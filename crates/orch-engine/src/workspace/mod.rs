@@ -1,6 +1,7 @@
 //! A leased worktree that is ready for an agent or for gates.
 
 mod leavings;
+mod preflight;
 mod teardown;
 
 use std::{
@@ -15,16 +16,15 @@ use orch_core::{
     policy::Policy,
     session::Scope,
 };
-use orch_gates::{Copies, Files, Gate, Missing, Port, Runner, Setup};
+use orch_gates::{Copies, Files, Gate, Port, Runner, Setup};
 use orch_git::{Checkout, OwnRef, Repo, WriterLease};
 use orch_process::{CancellationToken, Launcher};
 
+pub(crate) use self::preflight::commands_of;
+pub use self::preflight::missing_programs;
 use self::teardown::Debt;
 pub(crate) use self::teardown::settle_all;
-use crate::{
-    Error, Orch,
-    progress::{Outcome, Phase, Row},
-};
+use crate::{Error, Orch, progress::Row};
 
 /// The file in a slot's state whose presence says that an agent's code may have run there.
 const TOUCHED: &str = "touched";
@@ -57,7 +57,6 @@ pub struct Workspace {
     runner: Runner,
     base: Arc<Files>,
     files: Arc<Files>,
-    setup: Setup,
     row: Row,
     /// The steps of set-up that did not pass. Only the last can have failed.
     unready: Vec<GateResult>,
@@ -138,7 +137,6 @@ impl Workspace {
     }
 
     async fn wind_up(&self) -> Result<(), Error> {
-        self.setup.forget_outdated(&self.runner, &self.lease.state_dir())?;
         self.debt.settle(&self.runner, &self.row).await
     }
 
@@ -161,11 +159,11 @@ impl Workspace {
 
         let mut debt = Debt::open(orch, &lease, row).await?;
         let port = reserve_port(orch, lease.path())?;
+        let setup = Setup::new(policy, &files);
         let runner_with = |launcher: Launcher| {
             let launcher = lease.launcher(launcher).secrets(copies.secrets());
-            let env = &policy.workspace.env;
             Runner {
-                launcher: orch_gates::environment(launcher, env, lease.path(), &port),
+                launcher: setup.environment(launcher, lease.path(), &port),
                 dir: lease.path().to_owned(),
                 tree: start.tree.clone(),
                 logs: purpose.logs.to_owned(),
@@ -186,55 +184,12 @@ impl Workspace {
         // What a set-up leaves when it is cut short is nobody's work, and may hold secrets.
         let rescue = lease.rescue_to(None)?;
         debt.incur(&lease, policy)?;
-        let setup = Setup::new(policy, &files);
-        let mut unready = setup.run(&installer, &state).await?;
-        if unready.iter().any(|result| result.outcome != GateOutcome::Unverified) {
-            leavings::adopt(&runner, &mut lease, copies.paths()).await?;
-        }
+        let unready = setup.run(&installer).await?;
+        leavings::adopt(&runner, &mut lease, copies.paths()).await?;
         lease.rescue_to(rescue)?;
-        unready.retain(|result| result.outcome != GateOutcome::Passed);
         let row = row.clone();
-        Ok(Self { lease, runner, base, files, setup, row, unready, debt, _port: port })
+        Ok(Self { lease, runner, base, files, row, unready, debt, _port: port })
     }
-}
-
-/// Checks the settings of gates and workspaces against `base`, and returns the programs that its
-/// set-up and its gates would lack.
-///
-/// That takes one shell. Only if something seems to be missing that `workspace.setup` or
-/// `workspace.env` might provide is a workspace prepared, to look again there.
-pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<Missing>, Error> {
-    let Purpose { base, policy, .. } = purpose;
-    let files = orch.base_files(base).await?;
-    copies(orch, policy, &files)?;
-    let gates = commands_of(policy, &files)?;
-
-    let missing = orch_gates::preflight(&gates, &orch.isolated().await?, orch.home()).await?;
-    let own_tools = policy.workspace.setup.is_some()
-        || policy.workspace.env.contains_key("PATH")
-        || gates.iter().any(|gate| gate.command.starts_with("PATH="));
-    if missing.is_empty() || !own_tools {
-        return Ok(missing);
-    }
-    purpose.row.phase(Phase::Setup);
-    let workspace = Workspace::open(orch, Checkout::disposable(base.clone()), purpose).await?;
-    let Runner { launcher, dir, .. } = &workspace.runner;
-    let missing = orch_gates::preflight(&gates, launcher, dir).await;
-    workspace.release().await?;
-    purpose.row.finish(Outcome::Done, "looked for the gates' programs in a workspace");
-    Ok(missing?)
-}
-
-/// The gates and the set-up that a session on `files` would run.
-pub(crate) fn commands_of(policy: &Policy, files: &Files) -> Result<Vec<Gate>, Error> {
-    let mut gates = orch_gates::select(&policy.gates, &Scope::Task, files, files)?;
-    if policy.session.integrate {
-        gates.extend(orch_gates::select(&policy.gates, &Scope::Integration, files, files)?);
-    }
-    if !gates.is_empty() {
-        gates.extend(Setup::new(policy, files).steps().cloned());
-    }
-    Ok(gates)
 }
 
 /// What detection needs to know about `commit`. It starts two processes.

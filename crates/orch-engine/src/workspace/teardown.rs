@@ -26,7 +26,6 @@ pub(super) struct Debt {
 #[derive(Debug, Serialize, Deserialize)]
 struct Owed {
     dir: PathBuf,
-    state: PathBuf,
     tree: TreeId,
     policy: Policy,
 }
@@ -52,7 +51,6 @@ impl Debt {
         }
         let owed = self.owed.insert(Owed {
             dir: lease.path().to_owned(),
-            state: lease.state_dir(),
             tree: lease.start().tree.clone(),
             policy: policy.clone(),
         });
@@ -65,7 +63,7 @@ impl Debt {
         let Some(owed) = &self.owed else { return Ok(()) };
         let runner = Runner { cancel: CancellationToken::new(), ..runner.clone() };
         let setup = Setup::new(&owed.policy, &Files::default());
-        let result = setup.tear_down(&runner, &owed.state).await?;
+        let result = setup.tear_down(&runner).await?;
         if let Some(result) = result.filter(|result| result.outcome != GateOutcome::Passed) {
             let reason = result.reason.unwrap_or_default();
             let log = result.log.map(|log| format!("; see {log}")).unwrap_or_default();

@@ -1,9 +1,6 @@
-use std::{fs, os::unix::fs::symlink};
+use std::os::unix::fs::symlink;
 
-use orch_core::{
-    gate::GateOutcome,
-    policy::{Policy, WorkspacePolicy},
-};
+use orch_core::policy::{Policy, WorkspacePolicy};
 use orch_gates::{Copies, Port, Setup, environment};
 use orch_process::Launcher;
 
@@ -43,34 +40,20 @@ fn leaving_out_a_gate_leaves_out_its_set_up_unless_tests_may_need_it() {
     assert_eq!(steps(&policy), ["setup-go:a", "setup-go:b"]);
 }
 
-#[tokio::test]
-async fn set_up_is_repeated_only_when_it_must_be() {
+#[test]
+fn the_fingerprint_follows_the_manifests_and_not_the_code() {
     let bench = Bench::new();
-    let state = bench.temp.path().join("state");
-    let workspace = WorkspacePolicy {
-        setup: Some("echo >>runs; test ! -e broken".into()),
-        teardown: Some("true".into()),
-        ..WorkspacePolicy::default()
-    };
+    let workspace = WorkspacePolicy { setup: Some("true".into()), ..WorkspacePolicy::default() };
     let setup = Setup::new(&Policy { workspace, ..Policy::default() }, &tree(&["uv.lock", "a.py"]));
-    let run = async || setup.run(&bench.runner, &state).await.unwrap().pop().map(|r| r.outcome);
+    let after = |path, content| {
+        bench.write(path, content);
+        setup.fingerprint(&bench.runner).unwrap()
+    };
 
-    bench.write("uv.lock", "1");
-    assert_eq!(run().await, Some(GateOutcome::Passed));
-    bench.write("a.py", "edited");
-    assert_eq!(run().await, None);
-
-    bench.write("uv.lock", "2");
-    bench.write("broken", "");
-    assert_eq!(run().await, Some(GateOutcome::Failed));
-    // The failed run may have half undone the first.
-    bench.write("uv.lock", "1");
-    fs::remove_file(bench.runner.dir.join("broken")).unwrap();
-    assert_eq!(run().await, Some(GateOutcome::Passed));
-
-    setup.tear_down(&bench.runner, &state).await.unwrap();
-    assert_eq!(run().await, Some(GateOutcome::Passed));
-    assert_eq!(bench.read("runs").len(), 4);
+    let first = after("uv.lock", "1");
+    assert_eq!(after("a.py", "edited"), first);
+    assert_ne!(after("uv.lock", "2"), first);
+    assert_eq!(Setup::new(&Policy::default(), &tree(&["a.py"])).fingerprint(&bench.runner), None);
 }
 
 #[test]

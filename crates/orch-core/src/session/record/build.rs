@@ -114,6 +114,7 @@ impl Session {
                 tree: head.tree.clone(),
                 outcome: GateOutcome::Unverified,
                 reason: Some("no test command is set, and no gate was detected".to_owned()),
+                problem: None,
                 flaky: false,
                 duration_ms: 0,
                 excerpt: None,

@@ -150,7 +150,13 @@ impl Sim {
             }
         };
         let conversation = Some(serde_json::json!({ "with": author.name }));
-        Outcome::Written(Written { edit, author, reply: "Done.".to_owned(), conversation })
+        Outcome::Written(Written {
+            edit,
+            author,
+            reply: "Done.".to_owned(),
+            conversation,
+            left_out: None,
+        })
     }
 
     fn review(&self, reading: &Reading, twist: Option<Twist>) -> Outcome {
@@ -233,6 +239,7 @@ impl Sim {
                 _ => GateOutcome::Failed,
             },
             reason: None,
+            problem: None,
             flaky: false,
             duration_ms: 0,
             excerpt: None,

@@ -128,6 +128,7 @@ impl Context<'_> {
             author: reply.author(turn.agent.clone()),
             reply: clip(&secrets.mask(&reply.text), MAX_REPLY).to_owned(),
             conversation: reply.conversation.map(Into::into),
+            left_out: None,
         };
         let receipt = Receipt { written, usage: reply.usage, warnings: Vec::from_iter(warning) };
         // Without it the turn still counts, unless orch dies in the next moment too.

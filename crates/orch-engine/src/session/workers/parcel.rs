@@ -12,7 +12,7 @@ use orch_core::{
     id::CommitId,
     plan::Plan,
     review::Review,
-    session::{Brief, Charter, Edit, Job, JobId, Order, Outcome, Report, Work, Written},
+    session::{Brief, Charter, Edit, Job, JobId, LeftOut, Order, Outcome, Report, Work, Written},
 };
 use orch_git::{Error, Repo, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -43,6 +43,8 @@ struct Slip {
     job: Job,
     round: u32,
     earlier: Option<Arc<Review>>,
+    #[serde(default)]
+    left_out: Vec<LeftOut>,
 }
 
 /// The note of an attempt that was stopped.
@@ -80,15 +82,16 @@ pub(super) async fn pack_order(repo: &Repo, order: &Order, terms: CommitId) -> R
     {
         commits.push(reviewed.clone());
     }
-    let Order { id, job, round, earlier, .. } = order.clone();
-    pack(repo, &Slip { terms, id, job, round, earlier }, Files::new(), &commits).await
+    let Order { id, job, round, earlier, left_out, .. } = order.clone();
+    commits.extend(left_out.iter().map(|it| it.kept.clone()));
+    pack(repo, &Slip { terms, id, job, round, earlier, left_out }, Files::new(), &commits).await
 }
 
 pub(super) async fn unpack_order(repo: &Repo, parcel: &CommitId) -> Result<Order> {
-    let (Slip { terms, id, job, round, earlier }, _) = unpack(repo, parcel).await?;
+    let (Slip { terms, id, job, round, earlier, left_out }, _) = unpack(repo, parcel).await?;
     let (Terms { charter, plan }, _) = unpack(repo, &terms).await?;
     // What an earlier job left is on whichever worker ran it.
-    Ok(Order { id, job, charter, plan, round, earlier, retry_of: None })
+    Ok(Order { id, job, charter, plan, round, earlier, retry_of: None, left_out })
 }
 
 /// The commits that `work` needs, beside the session's base.
