@@ -13,7 +13,7 @@ const PARTS_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// teardowns that they are owed.
 ///
 /// A workspace that is in use stays. So do all records, branches and refs, from which a session can be
-/// resumed without its workspaces, and every worktree that is not orch's. Where jobs run on workers, the
+/// resumed without its workspaces. Where jobs run on workers, the
 /// refs of those that are over are removed from `executor.remote`.
 pub async fn clean(orch: &Orch, progress: &Progress) -> Result<Cleaned, Error> {
     let pool = orch.pool(orch.repo()?);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use orch_core::{
-    gate::{GateOutcome, GateResult},
+    gate::{GateKind, GateOutcome, GateResult},
     id::Revision,
     policy::Policy,
     session::Scope,
@@ -14,7 +14,7 @@ use orch_process::{CancellationToken, Launcher};
 
 use crate::{
     Error, Orch,
-    progress::{Outcome, Phase, Progress},
+    progress::{Outcome, Phase, Progress, Row},
     workspace::{self, Purpose, Workspace},
 };
 
@@ -85,10 +85,7 @@ impl<'a> Gates<'a> {
         let row = progress.row("gates");
         row.phase(Phase::Gates);
         let results = match place {
-            Place::Checkout => {
-                let (runner, _port) = self.in_checkout(cancel).await?;
-                workspace::run_all(&runner, &self.gates, &row).await?
-            }
+            Place::Checkout => self.run_in_checkout(&row, cancel).await?,
             Place::Fresh => {
                 // The user's own edits count as the base: no agent wrote them for a session.
                 let base = &self.revision.commit;
@@ -101,11 +98,9 @@ impl<'a> Gates<'a> {
                     row: &row,
                     cancel,
                 };
-                let checkout = Checkout::disposable(base.clone()).pristine();
+                let checkout = Checkout::for_gates(base.clone()).pristine();
                 let workspace = Workspace::open(self.orch, checkout, purpose).await?;
-                let results = workspace.run(&self.gates).await;
-                workspace.release().await?;
-                results?
+                workspace::run_with_retries(self.orch, workspace, &self.gates, purpose).await?
             }
         };
         let outcome = GateOutcome::of(&results);
@@ -115,6 +110,29 @@ impl<'a> Gates<'a> {
             GateOutcome::Unverified | GateOutcome::Skipped => Outcome::Undecided,
         };
         row.finish(ending, outcome.to_string());
+        Ok(results)
+    }
+
+    async fn run_in_checkout(
+        &self,
+        row: &Row,
+        cancel: &CancellationToken,
+    ) -> Result<Vec<GateResult>, Error> {
+        let (repo, (runner, _port)) = (self.orch.repo()?, self.in_checkout(cancel).await?);
+        let tracked = repo.list_paths(&repo.head_or_empty().await?.commit).await?;
+        let (mut before, mut results) = (self.revision.commit.clone(), Vec::new());
+        for gate in &self.gates {
+            row.activity(&gate.command);
+            let mut result = runner.run(gate).await?;
+            if result.log.is_some() && gate.kind != GateKind::Syntax {
+                let after = repo.snapshot(Uncommitted::All).await?.commit;
+                let mut changed = repo.changed_paths(&before, &after).await?;
+                changed.retain(|path| tracked.contains(path));
+                workspace::fail_if_rewrote(&mut result, &changed);
+                before = after;
+            }
+            results.push(result);
+        }
         Ok(results)
     }
 

@@ -88,7 +88,17 @@ impl Repo {
 
     /// The settings whose keys match `pattern`, in order, so that the last of each counts.
     pub(crate) async fn config(&self, pattern: &str) -> Result<Vec<(String, String)>> {
-        let output = self.git("config").args(["-z", "--get-regexp", pattern]).output().await?;
+        self.config_from(&[], pattern).await
+    }
+
+    /// Like [`Repo::config`], with `options` that say where to look.
+    pub(crate) async fn config_from(
+        &self,
+        options: &[&str],
+        pattern: &str,
+    ) -> Result<Vec<(String, String)>> {
+        let query = self.git("config").args(options).args(["-z", "--get-regexp", pattern]);
+        let output = query.output().await?;
         // 1 means that nothing matched.
         if output.code > 1 {
             return Err(output.error());

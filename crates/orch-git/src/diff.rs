@@ -2,14 +2,14 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use orch_core::diff::{Diff, path_bytes};
 use orch_core::id::CommitId;
 
 use crate::history::find;
-use crate::run::paths;
+use crate::run::{as_path, between_nuls, text_of};
 use crate::scratch::Scratch;
 use crate::{Repo, Result};
 
@@ -91,10 +91,43 @@ impl Repo {
 
     /// The paths that differ between two commits. A rename counts as both of its paths.
     pub async fn changed_paths(&self, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
-        let git =
-            self.git("diff-tree").args(["-r", "-z", "--name-only", "--ignore-submodules=none"]);
-        Ok(paths(&git.args([base.as_str(), head.as_str(), "--"]).run().await?).collect())
+        Ok(self.changes(base, head).await?.iter().map(|change| text_of(&change.path)).collect())
     }
+
+    /// How two commits, or two trees, differ. A rename is a deletion and an addition.
+    pub(crate) async fn changes<T: AsRef<str>>(&self, base: &T, head: &T) -> Result<Vec<Change>> {
+        let (base, head) = (base.as_ref(), head.as_ref());
+        if base == head {
+            return Ok(Vec::new());
+        }
+        let git =
+            self.git("diff-tree").args(["-r", "-z", "--name-status", "--ignore-submodules=none"]);
+        let list = git.args([base, head, "--"]).run().await?;
+        let fields: Vec<_> = between_nuls(&list).collect();
+        let change = |entry: &[&[u8]]| {
+            let kind = match entry[0] {
+                b"A" => ChangeKind::Added,
+                b"D" => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            Change { kind, path: as_path(entry[1]).to_owned() }
+        };
+        Ok(fields.chunks_exact(2).map(change).collect())
+    }
+}
+
+/// A path that differs between two trees.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub(crate) kind: ChangeKind,
+    pub(crate) path: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
 }
 
 /// Whether `content` is a script, or UTF-8 of which at most a tenth is control characters.

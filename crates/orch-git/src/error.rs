@@ -70,9 +70,14 @@ pub enum Error {
     /// A repository inside the checkout has no commit, so git cannot record it.
     #[error("cannot record the nested repository {}: commit in it, ignore it or move it", quoted(.0))]
     NestedRepository(Vec<String>),
-    /// Files were edited inside submodules, which a commit of this repository cannot hold.
-    #[error("edits inside the submodule {} cannot be part of a commit of this repository", quoted(.0))]
-    EditedSubmodule(Vec<String>),
+    /// Neither the user's copy of a submodule nor its URL has the commit.
+    #[error("cannot get the submodule {}: run `git submodule update --init --recursive`", .path.display())]
+    NoSubmodule {
+        /// The submodule.
+        path: PathBuf,
+        /// Why its URL did not serve.
+        source: Box<Error>,
+    },
     /// A push was refused.
     #[error("the push to {target} was refused: {reason}")]
     Rejected {
@@ -108,7 +113,7 @@ pub enum Error {
     },
 }
 
-fn quoted(paths: &[String]) -> String {
+pub(crate) fn quoted(paths: &[String]) -> String {
     const SHOWN: usize = 5;
     let shown: Vec<_> = paths.iter().take(SHOWN).map(|path| format!("{path:?}")).collect();
     match paths.len().saturating_sub(SHOWN) {

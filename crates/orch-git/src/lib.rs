@@ -1,4 +1,4 @@
-//! Git for orch: snapshots, diffs, in-memory merges, pooled worktrees, fetch and push.
+//! Git for orch: snapshots, diffs, in-memory merges, pooled workspaces, fetch and push.
 //!
 //! This crate never changes the user's files, index, HEAD, stash or config, never moves a ref that
 //! is not an [`OwnRef`], never forces a push and never prompts.
@@ -43,7 +43,8 @@ pub use error::{Error, Result};
 pub use history::{Commit, DefaultBranch};
 pub use merge::Merged;
 pub use pool::{
-    Activity, Checkout, Cleaned, Lease, MAX_WORKSPACES, Pool, ReviewerLease, SlotId, WriterLease,
+    Checkout, Cleaned, DueSetup, Lease, MAX_WORKSPACES, Omission, Pool, ReviewerLease, SetupEnd,
+    SetupKey, SlotId, Work, WriterLease,
 };
 pub use refs::{CheckedOut, OwnRef, Recorded, RefWrite};
 pub use remote::{Auth, ConfiguredRemote, Rejection, Remote};

@@ -93,7 +93,12 @@ impl Repo {
                 renamed.at(&git_dir)?;
             }
         }
-        Ok(Self::new(Layout { root: None, common_dir: git_dir.clone(), git_dir }, launcher))
+        Ok(Self::bare(git_dir, launcher))
+    }
+
+    /// The repository in `git_dir`, without its checkout.
+    pub(crate) fn bare(git_dir: PathBuf, launcher: Launcher) -> Self {
+        Self::new(Layout { root: None, common_dir: git_dir.clone(), git_dir }, launcher)
     }
 
     /// The installed git's version, such as `2.47.3`, or an error if it is too old.
@@ -182,7 +187,7 @@ pub(crate) fn open(git_dir: &Path) -> Result<git2::Repository> {
 }
 
 /// A name that people recognise, made unique by a digest of `identity`.
-fn key(named: &Path, identity: &[u8]) -> String {
+pub(crate) fn key(named: &Path, identity: &[u8]) -> String {
     let name = named.file_stem().unwrap_or_default().to_string_lossy();
     let name = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(32);
     let digest = Sha256::digest(identity);

@@ -1,7 +1,7 @@
 //! The one way in which git is started.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -217,9 +217,24 @@ pub(crate) fn paths(output: &[u8]) -> impl Iterator<Item = String> {
     between_nuls(output).map(path_text)
 }
 
-fn between_nuls(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn between_nuls(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     let fields = output.split_inclusive(|byte| *byte == 0);
     fields.map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}
+
+/// A path as git prints it.
+pub(crate) fn as_path(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+/// A path as [`path_text`] writes it.
+pub(crate) fn text_of(path: &Path) -> String {
+    path_text(path.as_os_str().as_bytes())
+}
+
+/// Paths as input for `-z`.
+pub(crate) fn path_list(paths: impl IntoIterator<Item: AsRef<Path>>) -> Vec<u8> {
+    with_nuls(paths.into_iter().map(|path| path.as_ref().as_os_str().as_bytes().to_owned()))
 }
 
 /// Input for `-z`.

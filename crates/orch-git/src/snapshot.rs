@@ -97,13 +97,17 @@ pub(crate) struct IndexCopy<F> {
 impl<F: Fn(&'static str) -> Git> IndexCopy<F> {
     /// `git` makes a command in the checkout that `index` belongs to.
     pub(crate) fn new(index: &Path, git: F) -> Result<Self> {
-        let folder = TempDir::with_prefix("orch-").at(&std::env::temp_dir())?;
-        match copy_with_mtime(index, &folder.path().join("index")) {
+        let copy = Self::empty(git)?;
+        match copy_with_mtime(index, &copy.folder.path().join("index")) {
             // To git, no index is an empty one.
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             copied => copied.at(index)?,
         }
-        Ok(Self { folder, git })
+        Ok(copy)
+    }
+
+    pub(crate) fn empty(git: F) -> Result<Self> {
+        Ok(Self { folder: TempDir::with_prefix("orch-").at(&std::env::temp_dir())?, git })
     }
 
     pub(crate) fn git(&self, command: &'static str) -> Git {
@@ -111,7 +115,7 @@ impl<F: Fn(&'static str) -> Git> IndexCopy<F> {
     }
 
     /// `add` would take the markers of an unresolved conflict for its resolution.
-    pub(crate) async fn refuse_conflicts(&self) -> Result<()> {
+    async fn refuse_conflicts(&self) -> Result<()> {
         let entries = self.git("ls-files").args(["-z", "--unmerged"]).run().await?;
         let mut unmerged: Vec<_> = fields(&entries)
             .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
@@ -120,12 +124,12 @@ impl<F: Fn(&'static str) -> Git> IndexCopy<F> {
         if unmerged.is_empty() { Ok(()) } else { Err(Error::Unmerged(unmerged)) }
     }
 
-    pub(crate) fn add_all(&self) -> Git {
+    fn add_all(&self) -> Git {
         self.git("add").config("core.safecrlf", "false").args(["-A", "--sparse"])
     }
 
     /// The untracked folders that are repositories of their own.
-    pub(crate) async fn nested_repositories(&self) -> Result<Vec<String>> {
+    async fn nested_repositories(&self) -> Result<Vec<String>> {
         let list = self.git("ls-files").args(["-z", "--others", "--exclude-standard"]);
         Ok(fields(&list.run().await?).filter(|path| path.ends_with('/')).collect())
     }

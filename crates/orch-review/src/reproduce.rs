@@ -68,7 +68,7 @@ async fn run(
     let member = calls.change.members().find(|member| member.pr == finding.pr);
     let source = member.and_then(|member| member.pooled_head());
     let (pool, head) = source.ok_or("the change has no commit to check out")?;
-    let lease = pool.writer(Checkout::disposable(head.clone()).pristine()).await;
+    let lease = pool.writer(Checkout::for_agent(head.clone()).pristine()).await;
     let lease = lease.map_err(|error| error.to_string())?;
     let script = lease
         .launcher(calls.reviewer.launcher.clone())

@@ -112,9 +112,10 @@ impl TestRepo {
         fs::read_to_string(&path).unwrap_or_else(|e| panic!("reading {}: {e}", path.display()))
     }
 
-    /// Deletes a file of the checkout.
+    /// Deletes a file or folder of the checkout.
     pub fn remove(&self, path: impl AsRef<Path>) -> &Self {
-        fs::remove_file(self.path.join(path)).expect("a file to remove");
+        let path = self.path.join(path);
+        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).expect("something to remove");
         self
     }
 

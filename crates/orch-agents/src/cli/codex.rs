@@ -51,7 +51,7 @@ fn invocation(turn: &Turn<'_>) -> io::Result<Invocation> {
     } else {
         call.flags(["--ephemeral", "--ignore-rules"])
             .option("-s", "read-only")
-            // A worktree inherits the user's trust, and a trusted folder's MCP servers would run.
+            // A folder may have the user's trust, and a trusted folder's MCP servers would run.
             .option("-c", format!(r#"projects={{{folder}={{trust_level="untrusted"}}}}"#))
             .option("-c", "project_doc_max_bytes=0")
             .option("-c", "skills.include_instructions=false")

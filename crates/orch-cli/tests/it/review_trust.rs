@@ -43,7 +43,7 @@ fn a_change_does_not_set_the_rules_of_its_own_review() {
 fn the_reviewer_gets_the_code_without_the_changes_agent_settings_or_a_token() {
     let mut world = world();
     world.env("GH_TOKEN", "ghp_0123456789abcdef");
-    let look = r#"{ find . -type f -not -name .git | sort; cat link; echo "token=$GH_TOKEN"; } >"$SHARED/seen""#;
+    let look = r#"{ find . -type f -not -path './.git/*' | sort; cat link; echo "token=$GH_TOKEN"; } >"$SHARED/seen""#;
     world.agent("critic", &format!("{look}\n{}", say(&approval())));
     let outside = world.scratch("outside").join("private");
     std::fs::write(&outside, "PRIVATE WORDS").unwrap();

@@ -1,6 +1,6 @@
-//! A leased worktree that is ready for an agent or for gates.
+//! A leased workspace that is ready for an agent or for gates.
 
-mod leavings;
+mod gating;
 mod preflight;
 mod teardown;
 
@@ -14,12 +14,13 @@ use orch_core::{
     gate::{GateOutcome, GateResult},
     id::CommitId,
     policy::Policy,
-    session::Scope,
 };
-use orch_gates::{Copies, Files, Gate, Port, Runner, Setup};
-use orch_git::{Checkout, OwnRef, Repo, WriterLease};
+use orch_gates::{Copies, Files, Port, Runner, Setup};
+use orch_git::{Checkout, OwnRef, Repo, SetupEnd, SetupKey, WriterLease};
 use orch_process::{CancellationToken, Launcher};
 
+pub use self::gating::run_gates;
+pub(crate) use self::gating::{fail_if_rewrote, run_with_retries};
 pub(crate) use self::preflight::commands_of;
 pub use self::preflight::missing_programs;
 use self::teardown::Debt;
@@ -73,17 +74,21 @@ impl Workspace {
         purpose: Purpose<'_>,
     ) -> Result<Self, Error> {
         purpose.row.activity("setting up the workspace");
-        let workspace = Self::prepare(orch, checkout.clone(), purpose).await?;
-        let lease = &workspace.lease;
-        let on_base = lease.start().commit == *purpose.base && !purpose.base_is_foreign;
-        let failed = workspace.failed_setup().is_some_and(|r| r.outcome == GateOutcome::Failed);
-        if !(failed && on_base && is_touched(lease)) {
-            return Ok(workspace);
+        let mut checkout = checkout;
+        loop {
+            let (workspace, end) = Self::prepare(orch, checkout.clone(), purpose).await?;
+            let lease = &workspace.lease;
+            let on_base = lease.start().commit == *purpose.base && !purpose.base_is_foreign;
+            let failed = workspace.failed_setup().is_some_and(|r| r.outcome == GateOutcome::Failed);
+            checkout = checkout.prefer(lease.slot());
+            if failed && on_base && is_touched(lease) {
+                // It may have lacked credentials, which it can have once nothing of an agent's is left.
+                checkout = checkout.pristine();
+            } else if end == SetupEnd::Conclusive {
+                return Ok(workspace);
+            }
+            workspace.release().await?;
         }
-        // It may have lacked credentials, which it can have once the agents' leavings are gone.
-        let slot = lease.slot();
-        workspace.release().await?;
-        Self::prepare(orch, checkout.prefer(slot).pristine(), purpose).await
     }
 
     /// The lease, for its path, its slot and its snapshot.
@@ -91,9 +96,11 @@ impl Workspace {
         &self.lease
     }
 
-    /// Starts an agent here: isolated, with the workspace's variables, and able to write the slot.
-    pub fn agent_launcher(&self) -> Result<Launcher, Error> {
+    /// Hands the workspace to an agent, whose changes are saved to `rescue` unless it is released.
+    /// The launcher is isolated, has the workspace's variables, and can write to it.
+    pub async fn begin_work(&mut self, rescue: OwnRef) -> Result<Launcher, Error> {
         touch(&self.lease)?;
+        self.lease.begin_work(rescue).await?;
         Ok(self.runner.launcher.clone())
     }
 
@@ -102,30 +109,10 @@ impl Workspace {
         self.unready.last()
     }
 
-    /// Runs the gates of `scope` on the commit that was checked out, all of them even if one fails.
-    /// If set-up failed, that is the only result. If it lacked a toolchain, that result stands in for the
-    /// gates that need it.
-    pub async fn gates(&self, scope: &Scope) -> Result<Vec<GateResult>, Error> {
-        self.run(&orch_gates::select(&self.runner.policy, scope, &self.base, &self.files)?).await
-    }
-
-    pub(crate) async fn run(&self, gates: &[Gate]) -> Result<Vec<GateResult>, Error> {
-        let mut results = self.unready.clone();
-        if GateOutcome::of(&results) == GateOutcome::Failed {
-            return Ok(results);
-        }
-        let gates =
-            gates.iter().filter(|gate| self.unready.is_empty() || gate.runs_without_setup());
-        results
-            .extend(run_all(&self.runner, &gates.cloned().collect::<Vec<_>>(), &self.row).await?);
-        leavings::keep(&self.runner, &self.lease.state_dir()).await?;
-        Ok(results)
-    }
-
     /// Tears down and ends the lease, declaring that its work is safe elsewhere or is not wanted.
     pub async fn release(self) -> Result<(), Error> {
-        let settled = self.wind_up().await;
-        self.lease.release()?;
+        let settled = self.debt.settle(&self.runner, &self.row).await;
+        self.lease.release().await?;
         settled
     }
 
@@ -133,21 +120,20 @@ impl Workspace {
     /// there was any work.
     pub async fn rescue(mut self) -> Result<Option<OwnRef>, Error> {
         let saved = self.lease.save().await?;
-        self.wind_up().await.map(|()| saved)
+        self.release().await.map(|()| saved)
     }
 
-    async fn wind_up(&self) -> Result<(), Error> {
-        self.debt.settle(&self.runner, &self.row).await
-    }
-
-    async fn prepare(orch: &Orch, checkout: Checkout, purpose: Purpose<'_>) -> Result<Self, Error> {
+    async fn prepare(
+        orch: &Orch,
+        checkout: Checkout,
+        purpose: Purpose<'_>,
+    ) -> Result<(Self, SetupEnd), Error> {
         let Purpose { policy, row, .. } = purpose;
         let repo = orch.repo()?;
         let base = orch.base_files(purpose.base).await?;
         let copies = copies(orch, policy, &base)?;
         let mut lease = orch.pool(repo).writer(checkout).await?;
-        let (start, state) = (lease.start().clone(), lease.state_dir());
-        let after_agents = is_touched(&lease);
+        let start = lease.start().clone();
         let files = if start.commit == *purpose.base && !purpose.base_is_foreign {
             Arc::clone(&base)
         } else {
@@ -177,18 +163,17 @@ impl Workspace {
         } else {
             runner_with(orch.isolated_with_git_credentials().await?)
         };
-        if after_agents {
-            leavings::sweep(&runner, &state, copies.paths()).await?;
-        }
 
-        // What a set-up leaves when it is cut short is nobody's work, and may hold secrets.
-        let rescue = lease.rescue_to(None)?;
         debt.incur(&lease, policy)?;
-        let unready = setup.run(&installer).await?;
-        leavings::adopt(&runner, &mut lease, copies.paths()).await?;
-        lease.rescue_to(rescue)?;
+        let repeats = policy.workspace.teardown.is_some() && policy.workspace.setup.is_some();
+        let key = setup.fingerprint(&runner).map(|fingerprint| SetupKey { fingerprint, repeats });
+        let (mut unready, mut end) = (Vec::new(), SetupEnd::Conclusive);
+        if let Some(due) = lease.begin_setup(key).await? {
+            unready = setup.run(&installer).await?;
+            end = lease.end_setup(due, unready.is_empty()).await?;
+        }
         let row = row.clone();
-        Ok(Self { lease, runner, base, files, row, unready, debt, _port: port })
+        Ok((Self { lease, runner, base, files, row, unready, debt, _port: port }, end))
     }
 }
 
@@ -198,19 +183,6 @@ pub async fn files_of(repo: &Repo, commit: &CommitId) -> Result<Files, Error> {
     let wanted: Vec<_> = paths.iter().filter(|path| Files::wants(path)).collect();
     let contents = repo.read_files(commit, &wanted).await?;
     Ok(Files::new(paths, contents))
-}
-
-pub(crate) async fn run_all(
-    runner: &Runner,
-    gates: &[Gate],
-    row: &Row,
-) -> Result<Vec<GateResult>, Error> {
-    let mut results = Vec::new();
-    for gate in gates {
-        row.activity(&gate.command);
-        results.push(runner.run(gate).await?);
-    }
-    Ok(results)
 }
 
 pub(crate) fn reserve_port(orch: &Orch, workspace: &Path) -> Result<Port, Error> {

@@ -29,7 +29,7 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
         return Ok(missing);
     }
     purpose.row.phase(Phase::Setup);
-    let workspace = Workspace::open(orch, Checkout::disposable(base.clone()), purpose).await?;
+    let workspace = Workspace::open(orch, Checkout::for_gates(base.clone()), purpose).await?;
     let Runner { launcher, dir, .. } = &workspace.runner;
     let missing = orch_gates::preflight(&gates, launcher, dir).await;
     workspace.release().await?;

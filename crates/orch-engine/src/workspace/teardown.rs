@@ -81,7 +81,7 @@ impl Debt {
             let port = reserve_port(orch, dir)?;
             let launcher = orch.isolated().await?.writable(dir);
             let runner = Runner {
-                launcher: orch_gates::environment(launcher, &policy.workspace.env, dir, &port),
+                launcher: Setup::new(policy, &Files::default()).environment(launcher, dir, &port),
                 dir: dir.clone(),
                 tree: tree.clone(),
                 logs: self.path.with_extension("logs"),

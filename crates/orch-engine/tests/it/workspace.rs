@@ -2,12 +2,17 @@
 
 use std::fs;
 
-use orch_core::{id::CommitId, policy::Policy, session::Scope};
+use orch_core::{
+    gate::{GateOutcome, GateResult},
+    id::CommitId,
+    policy::Policy,
+    session::Scope,
+};
 use orch_engine::{
     CancellationToken, Orch, Setup,
     clean::clean,
     progress::{Progress, Row},
-    workspace::{Purpose, Workspace, missing_programs},
+    workspace::{Purpose, Workspace, missing_programs, run_gates},
 };
 use orch_git::{Checkout, OwnRef};
 use orch_testkit::repo::{GIT_ENV, TestRepo};
@@ -50,8 +55,15 @@ impl Project {
     }
 
     async fn visit(&self, commit: &str) {
-        let workspace = self.open(Checkout::disposable(commit.parse().unwrap())).await;
+        let workspace = self.open(Checkout::for_gates(commit.parse().unwrap())).await;
         workspace.release().await.unwrap();
+    }
+
+    async fn gate(&self) -> GateResult {
+        run_gates(&self.orch, &self.base, &Scope::Integration, self.purpose())
+            .await
+            .unwrap()
+            .remove(0)
     }
 
     fn notes(&self) -> String {
@@ -73,12 +85,12 @@ async fn git_logs_in_only_for_set_up_that_no_agent_has_had_a_hand_in() {
 async fn a_set_up_that_needs_a_login_gets_it_once_the_slot_is_emptied() {
     let project = Project::new("test -n \"$GIT_SSH_COMMAND\" && test ! -e deps/planted").await;
     let change = project.repo.write("uv.lock", "2").commit("Bump");
-    let workspace = project.open(Checkout::disposable(change.parse().unwrap())).await;
-    assert_eq!(workspace.gates(&Scope::Integration).await.unwrap()[0].name, "setup");
+    let workspace = project.open(Checkout::for_gates(change.parse().unwrap())).await;
+    assert_eq!(workspace.failed_setup().unwrap().name, "setup");
     project.repo.at(workspace.lease().path()).write("deps/planted", "");
     workspace.release().await.unwrap();
 
-    let workspace = project.open(Checkout::disposable(project.base.clone())).await;
+    let workspace = project.open(Checkout::for_gates(project.base.clone())).await;
     assert_eq!(workspace.failed_setup(), None);
 }
 
@@ -87,11 +99,10 @@ async fn cleaning_saves_the_work_and_nothing_that_was_copied_or_installed() {
     let mut project = Project::new("mkdir venv && touch venv/lib").await;
     project.policy.workspace.copy = vec![".env".into()];
     project.repo.write(".env", "not ignored");
-    // What set-up made is swept away between uses, so it has to run each time.
-    project.visit(&project.repo.head()).await;
 
     let saved = OwnRef::hidden("saved").unwrap();
-    let workspace = project.open(Checkout::for_work(project.base.clone(), saved.clone())).await;
+    let mut workspace = project.open(Checkout::for_agent(project.base.clone())).await;
+    drop(workspace.begin_work(saved.clone()).await.unwrap());
     let files = project.repo.at(workspace.lease().path());
     assert_eq!(files.read(".env") + &files.read("venv/lib"), "not ignored");
     files.write("work", "");
@@ -117,31 +128,34 @@ async fn a_program_that_set_up_installs_is_not_missing() {
 }
 
 #[tokio::test]
-async fn an_ignored_file_that_an_agent_left_cannot_make_a_gate_pass() {
-    let mut project = Project::new("echo ran >>$NOTES; mkdir deps; touch deps/lib").await;
-    project.repo.write(".gitignore", "deps/\n*.local\ntarget/\n").commit("Ignore more");
-    project.base = project.repo.head().parse().unwrap();
-    let gate = "test -e deps/lib && test -e target/warm && test ! -e src/needed.local";
-    project.policy.gates.integration_test_command = Some(gate.into());
-
-    let workspace = project.open(Checkout::disposable(project.base.clone())).await;
-    drop(workspace.agent_launcher().unwrap());
-    let files = project.repo.at(workspace.lease().path());
-    files.write("src/needed.local", "").write("target/CACHEDIR.TAG", "").write("target/warm", "");
-    workspace.release().await.unwrap();
-
-    let workspace = project.open(Checkout::disposable(project.base.clone())).await;
-    assert_eq!(workspace.gates(&Scope::Integration).await.unwrap()[0].reason, None);
-    assert_eq!(project.notes(), "ran\n");
+async fn set_up_runs_again_after_each_teardown() {
+    let mut project = Project::new("echo up >>$NOTES").await;
+    project.policy.workspace.teardown = Some("echo down >>$NOTES".into());
+    project.visit(&project.repo.head()).await;
+    project.visit(&project.repo.head()).await;
+    assert_eq!(project.notes(), "up\ndown\nup\ndown\n");
 }
 
 #[tokio::test]
-async fn set_up_runs_again_after_an_agent_changed_the_lock_file() {
-    let project = Project::new("cat uv.lock >>$NOTES").await;
-    let workspace = project.open(Checkout::disposable(project.base.clone())).await;
-    project.repo.at(workspace.lease().path()).write("uv.lock", "2");
-    workspace.release().await.unwrap();
+async fn a_retry_does_not_find_what_the_failed_attempt_built() {
+    let mut project = Project::new("").await;
+    project.policy.gates.retries = 1;
+    project.policy.gates.integration_test_command = Some("echo >>$NOTES; ! mkdir deps".into());
 
-    project.visit(&project.repo.head()).await;
-    assert_eq!(project.notes(), "11");
+    assert_eq!(project.gate().await.outcome, GateOutcome::Failed);
+    assert_eq!(project.notes(), "\n\n");
+}
+
+#[tokio::test]
+async fn a_gate_that_mends_tracked_files_has_not_passed_though_set_up_may_rewrite_them() {
+    let mut project = Project::new("echo 2 >uv.lock").await;
+    project.policy.gates.integration_test_command =
+        Some("grep -q 2 uv.lock; touch .gitignore".into());
+    assert_eq!(project.gate().await.outcome, GateOutcome::Passed);
+
+    project.policy.gates.integration_test_command =
+        Some("echo x >>.gitignore; grep -q x .gitignore".into());
+    let result = project.gate().await;
+    assert_eq!(result.outcome, GateOutcome::Failed);
+    assert_eq!(result.reason.unwrap(), "it changed 1 tracked file: .gitignore");
 }

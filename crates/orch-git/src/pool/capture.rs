@@ -1,176 +1,201 @@
-//! Turning a writer's files into a tree: at the end of a turn, or after an interruption.
+//! A turn's work: the difference between a workspace after its set-up and the same workspace now.
 
-use std::fs;
-use std::io::ErrorKind;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use orch_core::id::{CommitId, Revision, TreeId};
-use serde::{Deserialize, Serialize};
+use orch_core::id::{CommitId, TreeId};
 
-use super::admin::Admin;
-use super::disk::{remove, replace};
-use super::slot::{Slot, SlotId};
-use crate::error::At;
-use crate::run::{Git, fields};
-use crate::snapshot::IndexCopy;
+use super::agent_git::{AgentGit, Staged, published_head};
+use super::folder::Folder;
+use super::installed::Installed;
+use super::left_out::{LeftOut, Omission, Work};
+use super::new_files::{Before, NewFiles};
+use super::staging::{self, Edits};
+use super::terms::Terms;
+use super::untracked::{self, Submodules};
+use crate::run::{blocking, text_of};
 use crate::{Error, OwnRef, Result};
 
-/// What is in an admin folder while an operation has more commits to apply.
-const UNFINISHED: [(&str, &str); 3] =
-    [("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("sequencer", "cherry-pick")];
-
-/// What another process must know to finish a lease.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Terms {
-    pub(super) start: Revision,
-    /// Set for as long as the files may hold work that is nowhere else.
-    pub(super) rescue: Option<OwnRef>,
-    pub(super) copied: Vec<String>,
-}
-
-impl Terms {
-    const FILE: &str = "lease.json";
-
-    pub(super) fn read(slot: &Path) -> Result<Option<Self>> {
-        let path = slot.join(Self::FILE);
-        match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            json => serde_json::from_slice(&json.at(&path)?).at(&path),
-        }
-    }
-
-    pub(super) fn write(&self, slot: &Path) -> Result<()> {
-        let path = slot.join(Self::FILE);
-        replace(&path, &serde_json::to_vec(self).at(&path)?, None)
-    }
-}
-
-/// Whether a slot's files may hold work that is nowhere else.
-pub(super) fn is_unsaved(pool: &Path, id: SlotId) -> bool {
-    let terms = Terms::read(&id.folder_in(pool));
-    !terms.is_ok_and(|terms| terms.is_none_or(|terms| terms.rescue.is_none()))
-}
-
-/// The whole of the work, or an error.
-pub(super) async fn snapshot(slot: &Slot, admin: &Admin, terms: &Terms) -> Result<TreeId> {
-    let index = open_index(slot, admin).await?;
-    if let Some((_, operation)) = UNFINISHED.iter().find(|(dir, _)| admin.path().join(dir).exists())
-    {
-        return Err(Error::Unfinished(operation));
-    }
-    if admin.index_changed() {
-        index.refuse_conflicts().await?;
-    }
-    let tree = add_everything(slot, admin, &index, terms).await?;
-    if slot.worktree.join(".gitmodules").is_file() {
-        let edited =
-            index.git("diff-files").args(["-z", "--name-only", "--ignore-submodules=none"]);
-        let mut edited: Vec<_> = fields(&edited.run().await?).collect();
-        edited.retain(|path| slot.worktree.join(path).is_dir());
-        if !edited.is_empty() {
-            return Err(Error::EditedSubmodule(edited));
-        }
-    }
-    Ok(tree)
-}
-
-/// Saves whatever a lease that was never released has left, and returns the ref if it wrote one.
-pub(super) async fn rescue(slot: &Slot) -> Result<Option<OwnRef>> {
-    let Some(mut terms) = Terms::read(&slot.folder)? else { return Ok(None) };
-    let Some(name) = terms.rescue.take() else { return Ok(None) };
-    let saved = slot.worktree.is_dir() && save(slot, &terms, &name).await?;
-    terms.write(&slot.folder)?;
-    Ok(saved.then_some(name))
-}
-
-async fn save(slot: &Slot, terms: &Terms, name: &OwnRef) -> Result<bool> {
-    let admin = slot.admin().ok_or_else(|| Error::Gone(slot.worktree.join(".git")))?;
-    let index = open_index(slot, &admin).await?;
-    let tree = add_everything(slot, &admin, &index, terms).await?;
-
-    // The commits that a rebase had yet to apply are in no file, so they are kept as a parent.
-    let rebasing: Option<CommitId> = UNFINISHED.iter().find_map(|(dir, _)| {
-        fs::read_to_string(admin.path().join(dir).join("orig-head")).ok()?.trim().parse().ok()
-    });
-    if tree == terms.start.tree && rebasing.is_none() {
-        return Ok(false);
-    }
-    let earlier = slot.repo.read_ref(name).await?.map(|earlier| earlier.commit);
-    let others = rebasing.into_iter().chain(earlier).filter(|other| *other != terms.start.commit);
-    let parents: Vec<_> = [terms.start.commit.clone()].into_iter().chain(others).collect();
-    let rescued = slot.repo.internal_commit(&tree, &parents, "Interrupted work").await?;
-    match slot.repo.set_ref(name, &rescued.commit).await? {
-        Some(in_use) => Err(Error::InvalidRef(in_use.branch.to_string())),
-        None => Ok(true),
-    }
-}
-
-async fn open_index<'a>(
-    slot: &'a Slot,
-    admin: &'a Admin,
-) -> Result<IndexCopy<impl Fn(&'static str) -> Git + use<'a>>> {
-    for needed in [slot.repo.common_dir(), &slot.worktree] {
+/// The work in `top`. No process may be running there.
+pub(super) async fn work(
+    top: &Folder,
+    terms: &Terms,
+    installed: Option<&Installed>,
+) -> Result<Work> {
+    for needed in [top.repo.common_dir(), &top.path] {
         if !needed.exists() {
             return Err(Error::Gone(needed.to_owned()));
         }
     }
-    slot.wait_until_quiet().await?;
-    admin.restore_pointers()?;
-    IndexCopy::new(&admin.path().join("index"), move |command| slot.git(admin, command))
+    let before = Before { top: &top.path, terms, installed };
+    let mut capture = Capture { before, left_out: LeftOut::default() };
+    let git = AgentGit::of(top).await;
+    let tree = capture.tree(top, &git).await?;
+    for (name, commit) in &git.elsewhere {
+        capture.keep_commit(top, &git, name, commit, &tree).await?;
+    }
+    capture.left_out.keep(top, tree).await
 }
 
-async fn add_everything(
-    slot: &Slot,
-    admin: &Admin,
-    index: &IndexCopy<impl Fn(&'static str) -> Git>,
-    terms: &Terms,
-) -> Result<TreeId> {
-    let start = terms.start.commit.as_str();
-    // git records a nested repository as a link to a commit that nobody else has, and warns.
-    let mut added = index.add_all().output().await?;
-    if !added.stderr.is_empty() || admin.index_changed() {
-        while flatten_nested(slot, index, start).await? {
-            added = index.add_all().output().await?;
-        }
-    }
-    if added.code != 0 {
-        return Err(added.error());
-    }
-    if !terms.copied.is_empty() {
-        let reset = index.git("reset").args(["--quiet", "--no-refresh", start, "--"]);
-        reset.literal_paths(&terms.copied).run().await?;
-    }
-    index.write_tree().await
+struct Capture<'a> {
+    before: Before<'a>,
+    left_out: LeftOut,
 }
 
-/// Makes plain folders of the new repositories that are not submodules. Says if there were any.
-async fn flatten_nested(
-    slot: &Slot,
-    index: &IndexCopy<impl Fn(&'static str) -> Git>,
-    start: &str,
-) -> Result<bool> {
-    let added = index.git("diff-index").args(["-z", "--cached", "--diff-filter=A", start, "--"]);
-    let entries: Vec<_> = fields(&added.run().await?).collect();
-    let declared = fs::read(slot.worktree.join(".gitmodules")).unwrap_or_default();
-    let mut nested: Vec<_> = entries
-        .chunks_exact(2)
-        .filter(|entry| entry[0].starts_with(":000000 160000 "))
-        .map(|entry| entry[1].clone())
-        .filter(|path| !declared.lines().any(|line| line.ends_with_str(format!("= {path}"))))
-        .collect();
-    if !nested.is_empty() {
-        index.git("update-index").args(["--force-remove", "--"]).args(&nested).run().await?;
-    }
-    nested.extend(index.nested_repositories().await?);
+impl Capture<'_> {
+    /// The commit of `folder`, with the agent's changes.
+    async fn tree(&mut self, folder: &Folder, git: &AgentGit) -> Result<TreeId> {
+        self.left_out.defects.extend(git.unfinished().map(|why| why.to_string()));
+        // A slot that lost its index can still be compared with its commit, by content.
+        if !folder.index.exists() {
+            folder.git("read-tree").args([folder.revision.commit.as_str()]).run().await?;
+        }
+        let staged = git.staged.as_ref();
+        let mut edits = Edits::of_tracked(folder).await?;
+        let mut remaining = folder.clone();
+        self.add_submodules(&mut remaining, staged, &mut edits).await?;
+        if let Some(staged) = staged.filter(|staged| staged.is_complete) {
+            untrack(&mut remaining, staged, &mut edits).await?;
+        }
 
-    let mut flattened = false;
-    for git_dir in nested.iter().map(|path| slot.worktree.join(path).join(".git")) {
-        // A link in the index can name any path, even one behind a symlink.
-        if git_dir.canonicalize().is_ok_and(|real| real == git_dir) {
-            remove(&git_dir)?;
-            flattened = true;
+        let (listed, remaining) =
+            blocking(move || (untracked::list(&remaining, Submodules::Skip), remaining)).await;
+        let mut listed = listed?;
+        listed.retain(|it| {
+            !edits.linked.iter().any(|(link, _)| folder.relative(&it.path).starts_with(link))
+        });
+        let new = NewFiles::sort(&remaining, &listed, staged, self.before).await?;
+        edits.written.extend(new.work);
+        self.left_out.omitted.extend(new.omitted);
+        self.left_out.files.extend(new.kept);
+
+        let tree = edits.tree(folder).await?;
+        match self.before.terms.rewritten_in(&folder.prefix) {
+            Some(set_up) if set_up.tree == tree => Ok(folder.revision.tree.clone()),
+            Some(set_up) => staging::without_set_up(folder, &set_up.commit, &tree).await,
+            None => Ok(tree),
         }
     }
-    Ok(flattened)
+
+    /// Adds the submodules that were removed, moved to another commit or added to `edits`, and takes
+    /// the first kind out of `folder`.
+    async fn add_submodules(
+        &mut self,
+        folder: &mut Folder,
+        staged: Option<&Staged>,
+        edits: &mut Edits,
+    ) -> Result<()> {
+        for (path, submodule) in std::mem::take(&mut folder.submodules) {
+            let on_disk = folder.path.join(&path);
+            let is_unstaged =
+                staged.is_some_and(|it| it.is_complete && it.paths.get(&path) != Some(&true));
+            if is_unstaged
+                || !on_disk.canonicalize().is_ok_and(|real| real == on_disk && real.is_dir())
+            {
+                edits.removed.push(path);
+                continue;
+            }
+            let commit = match &submodule.folder {
+                Some(inner) => Some(Box::pin(self.submodule(inner)).await?),
+                None => published_head(&on_disk),
+            };
+            let is_moved =
+                |commit: &CommitId| submodule.folder.is_none() || *commit != submodule.commit;
+            edits.linked.extend(commit.filter(is_moved).map(|commit| (path.clone(), commit)));
+            folder.submodules.insert(path, submodule);
+        }
+
+        // Any other repository inside the workspace is taken as a plain folder.
+        let links = staged.iter().flat_map(|it| &it.paths).filter(|(_, is_link)| **is_link);
+        for (path, _) in links.filter(|(path, _)| !folder.submodules.contains_key(*path)) {
+            let declared = std::fs::read(folder.path.join(".gitmodules")).unwrap_or_default();
+            if declared.lines().any(|line| line.ends_with_str(format!("= {}", path.display()))) {
+                edits
+                    .linked
+                    .extend(published_head(&folder.path.join(path)).map(|it| (path.clone(), it)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The commit that the submodule in `folder` should point at. Its own repository keeps any edits,
+    /// since a link to them would lead nowhere for everybody else.
+    async fn submodule(&mut self, folder: &Folder) -> Result<CommitId> {
+        let (git, repo, start) =
+            (AgentGit::of(folder).await, &folder.repo, &folder.revision.commit);
+        let tree = self.tree(folder, &git).await?;
+        let head = git.head.clone().unwrap_or_else(|| start.clone());
+        let mut commits = vec![head.clone()];
+        commits.extend(git.elsewhere.iter().map(|(_, commit)| commit.clone()));
+        for commit in &commits {
+            git.import(folder, commit).await?;
+        }
+        let is_shared = commits.len() == 1 && (head == *start || git.is_published);
+        if is_shared && repo.resolve(head.as_str()).await?.tree == tree {
+            return Ok(head);
+        }
+
+        let kept = repo.internal_commit(&tree, &commits, "Edits inside a submodule").await?.commit;
+        let name = OwnRef::hidden(format_args!("kept/{}", kept.short()))?;
+        repo.set_ref(&name, &kept).await?;
+        self.left_out.defects.push(format!(
+            "edits and commits inside the submodule {} cannot be part of a commit of this repository; \
+             they are kept as {name} in {}",
+            text_of(&folder.prefix),
+            repo.git_dir().display()
+        ));
+        Ok(start.clone())
+    }
+
+    /// Keeps a stash or a branch, unless `tree` has all of its changes.
+    async fn keep_commit(
+        &mut self,
+        top: &Folder,
+        git: &AgentGit,
+        name: &str,
+        commit: &CommitId,
+        tree: &TreeId,
+    ) -> Result<()> {
+        git.import(top, commit).await?;
+        let changed = |from, to| async move {
+            let changes = top.repo.changes(from, to).await?;
+            Ok::<HashSet<PathBuf>, Error>(changes.into_iter().map(|it| it.path).collect())
+        };
+        let its = top.repo.resolve(commit.as_str()).await?.tree;
+        let set_up = self.before.terms.rewritten_in(&top.prefix).unwrap_or(&top.revision);
+        let mut missing = &changed(&set_up.tree, &its).await? & &changed(&its, tree).await?;
+        // `git stash -u` keeps untracked files in a third parent.
+        if let Ok(untracked) = top.repo.resolve(&format!("{commit}^3")).await {
+            let files =
+                top.repo.list_paths(&untracked.commit).await?.into_iter().map(PathBuf::from);
+            missing.extend(&files.collect() & &changed(&untracked.tree, tree).await?);
+        }
+        if !missing.is_empty() {
+            let mut paths: Vec<_> = missing.iter().map(|path| text_of(path)).collect();
+            paths.sort();
+            let text = format!(
+                "{name} (commit {}, which changes {})",
+                commit.short(),
+                crate::error::quoted(&paths)
+            );
+            self.left_out.omitted.push(Omission { text, may_be_work: true });
+            self.left_out.commits.push(commit.clone());
+        }
+        Ok(())
+    }
+}
+
+/// Follows `git rm --cached` for the files that are now ignored. One that was also edited becomes a new
+/// file of `folder`.
+async fn untrack(folder: &mut Folder, staged: &Staged, edits: &mut Edits) -> Result<()> {
+    let removed: HashSet<&Path> = edits.removed.iter().map(PathBuf::as_path).collect();
+    let is_unstaged = |path: &&Path| !staged.paths.contains_key(*path) && !removed.contains(path);
+    let unstaged: Vec<_> = folder.files.iter().map(PathBuf::as_path).filter(is_unstaged).collect();
+    let ignored: HashSet<_> = staging::ignored(folder, &unstaged).await?.into_iter().collect();
+    for edited in edits.written.extract_if(.., |path| ignored.contains(path)) {
+        folder.files.remove(&edited);
+    }
+    edits.removed.extend(ignored);
+    Ok(())
 }

@@ -4,7 +4,6 @@ use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::Result;
 use crate::error::At;
@@ -42,22 +41,10 @@ impl Drop for FileLock {
     }
 }
 
-/// Replaces a file at one stroke, unless it is already as asked.
-pub(super) fn replace(path: &Path, content: &[u8], mtime: Option<SystemTime>) -> Result<()> {
-    let is_current = |file: fs::Metadata| {
-        file.is_file() && mtime.is_none_or(|mtime| file.modified().is_ok_and(|its| its == mtime))
-    };
-    if path.symlink_metadata().is_ok_and(is_current) && fs::read(path).is_ok_and(|c| c == content) {
-        return Ok(());
-    }
-    let new = path.with_extension("orch-new");
-    remove(&new)?;
-    let mut file = File::create_new(&new).at(&new)?;
-    io::Write::write_all(&mut file, content).at(&new)?;
-    mtime.map_or(Ok(()), |mtime| file.set_modified(mtime)).at(&new)?;
-    if path.is_dir() {
-        remove(path)?;
-    }
+/// Replaces a file at one stroke.
+pub(super) fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let new = path.with_extension("new");
+    fs::write(&new, content).at(&new)?;
     fs::rename(&new, path).at(path)
 }
 

@@ -1,28 +1,45 @@
-//! Pooled, detached worktrees.
+//! Pooled workspaces: plain folders that share nothing writable with the user's repository.
 //!
-//! Adding and removing a worktree costs several times as much as moving one to another commit, and
-//! loses its build folder. So a worktree lives in a *slot*, and is leased again and again:
+//! orch fills and reads a workspace through the user's git folder, with an index of its own. Agents and
+//! gates find a throwaway repository there instead. Filling a folder costs several times as much as
+//! moving one to another commit, and loses its packages. So a workspace lives in a *slot*, and is
+//! leased again and again:
 //!
 //! ```text
 //! <folder>/<repository's key>/
-//!     lock              held while slots are chosen, added, rescued or removed
-//!     writer-0/         the worktree
+//!     lock                held while slots are chosen, rescued or removed
+//!     submodules/         clones of the submodules that the user lacks
+//!     writer-0/           the workspace; likewise gates-0 and reviewer-0
 //!     writer-0.slot/
-//!         lock          held for the length of a lease
-//!         hold          held by the keeper of each process in the worktree
-//!         lease.json    the last writer's starting commit, rescue ref and copied files
-//!         gitfile       the worktree's `.git` file, and
-//!         admin/        the folder that it points to, both as they were when last clean
-//!         state/        for the caller's notes about the worktree
+//!         lock            held for the length of a lease
+//!         hold            held by the keeper of each process in the workspace
+//!         indexes/        orch's own
+//!         lease.json      the last lease's starting commit, rescue ref and copied files
+//!         installed.json  what the last set-up read and made
+//!         state/          for the caller's notes about the workspace
 //! ```
 
-mod admin;
+mod agent_git;
+mod caches;
 mod capture;
+mod cargo;
 mod disk;
+mod folder;
+mod installed;
 mod lease;
+mod left_out;
+mod migrate;
+mod new_files;
+mod reads;
+mod rescue;
 mod reviewer;
+mod setup;
 mod slot;
+mod staging;
 mod submodules;
+mod terms;
+mod throwaway;
+mod untracked;
 mod writer;
 
 use std::fs;
@@ -31,10 +48,13 @@ use std::path::{Path, PathBuf};
 use orch_core::id::CommitId;
 
 use self::disk::FileLock;
-pub use self::lease::{Activity, Lease};
+pub use self::lease::Lease;
+pub use self::left_out::{Omission, Work};
 pub use self::reviewer::ReviewerLease;
+pub use self::setup::{DueSetup, SetupEnd, SetupKey};
 pub use self::slot::SlotId;
 use self::slot::{Kind, Slot};
+use self::terms::Terms;
 pub use self::writer::{Checkout, WriterLease};
 use crate::error::At;
 use crate::{Error, OwnRef, Repo, Result};
@@ -44,8 +64,8 @@ pub const MAX_WORKSPACES: u16 = 256;
 
 /// A repository's workspaces. Any number of threads and processes may share them.
 ///
-/// Writers and reviewers never share a worktree, so nothing that an author leaves behind can reach
-/// the model that judges its work.
+/// Agents, gates and reviewers never share a workspace, so nothing that an author leaves behind can
+/// reach what judges its work.
 #[derive(Debug, Clone)]
 pub struct Pool {
     repo: Repo,
@@ -77,11 +97,11 @@ impl Pool {
         &self.repo
     }
 
-    /// Leases a workspace to change, build or test in. Ignored files, such as a build folder, are
-    /// still there from its last use.
+    /// Leases a workspace to change, build or test in. Beside the commit's files it holds
+    /// only caches that check themselves, and set-up's output for [`WriterLease::begin_setup`] to judge.
     pub async fn writer(&self, checkout: Checkout) -> Result<WriterLease> {
         let start = self.repo.resolve(checkout.commit.as_str()).await?;
-        let slot = self.claim(Kind::Writer, checkout.preferred).await?;
+        let slot = self.claim(checkout.kind, checkout.preferred).await?;
         WriterLease::open(slot, start, checkout).await
     }
 
@@ -108,7 +128,7 @@ impl Pool {
         self.rescue_all(&folder).await
     }
 
-    /// Removes the idle workspaces, having saved any unfinished work. No other worktree is touched.
+    /// Removes the idle workspaces, having saved any unfinished work.
     pub async fn clean(&self) -> Result<Cleaned> {
         let mut cleaned = Cleaned::default();
         if !self.folder.exists() {
@@ -116,13 +136,13 @@ impl Pool {
         }
         let (folder, _lock) = self.lock().await?;
         for id in SlotId::all_in(&folder)? {
-            let path = id.worktree_in(&folder);
+            let path = id.workspace_in(&folder);
             let Some(slot) = Slot::try_lock(&self.repo, &folder, id)? else {
                 cleaned.busy.push(path);
                 continue;
             };
             let removal = async {
-                cleaned.rescued.extend(capture::rescue(&slot).await?);
+                cleaned.rescued.extend(finish_last_use(&slot).await?);
                 slot.remove().await
             };
             match removal.await {
@@ -136,13 +156,11 @@ impl Pool {
     /// Takes the preferred slot, or else the first that is free, which is the likeliest to be warm.
     async fn claim(&self, kind: Kind, preferred: Option<SlotId>) -> Result<Slot> {
         let (folder, _lock) = self.lock().await?;
-        if kind == Kind::Writer {
-            self.rescue_all(&folder).await?;
-        }
+        self.rescue_all(&folder).await?;
         let in_order = (0..MAX_WORKSPACES).map(|index| SlotId { kind, index });
         for id in preferred.filter(|id| id.kind == kind).into_iter().chain(in_order) {
             let slot = Slot::try_lock(&self.repo, &folder, id)?;
-            if let Some(slot) = slot.filter(|_| !capture::is_unsaved(&folder, id)) {
+            if let Some(slot) = slot.filter(|_| !is_unfinished(&id.folder_in(&folder))) {
                 return Ok(slot);
             }
         }
@@ -152,11 +170,11 @@ impl Pool {
     async fn rescue_all(&self, folder: &Path) -> Result<Vec<OwnRef>> {
         let mut rescued = Vec::new();
         for id in SlotId::all_in(folder)? {
-            if capture::is_unsaved(folder, id)
+            if is_unfinished(&id.folder_in(folder))
                 && let Some(slot) = Slot::try_lock(&self.repo, folder, id)?
             {
                 // One that fails stays unsaved, so it is not leased, and holds up no other.
-                rescued.extend(capture::rescue(&slot).await.unwrap_or_default());
+                rescued.extend(finish_last_use(&slot).await.unwrap_or_default());
             }
         }
         Ok(rescued)
@@ -168,5 +186,19 @@ impl Pool {
         let folder = self.folder.canonicalize().at(&self.folder)?;
         let lock = FileLock::wait(folder.join("lock")).await?;
         Ok((folder, lock))
+    }
+}
+
+/// Whether the slot in `folder` needs [`finish_last_use`] before it can be leased.
+fn is_unfinished(folder: &Path) -> bool {
+    Terms::is_unsaved(folder) || migrate::is_linked(folder)
+}
+
+/// Saves the work that the slot's last use left, and returns the ref if it wrote one.
+async fn finish_last_use(slot: &Slot) -> Result<Option<OwnRef>> {
+    if migrate::is_linked(&slot.folder) {
+        migrate::unlink(slot).await
+    } else {
+        rescue::rescue(slot).await
     }
 }

@@ -1,65 +1,160 @@
-//! Giving a workspace the submodules that the user already has.
+//! Finding the repository that has each submodule's commit.
 //!
-//! Their URLs may be out of reach, or lack a commit that was never pushed.
+//! The user's own copy comes first: the URL may be out of reach, or lack a commit that was never pushed.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path};
 
-use walkdir::WalkDir;
+use orch_core::id::CommitId;
 
-use super::admin::{Admin, MODULES};
-use super::disk::remove;
+use super::disk::FileLock;
+use super::folder::Folder;
 use super::slot::Slot;
-use crate::Result;
 use crate::error::At;
-use crate::run::Git;
+use crate::{Error, Repo, Result};
 
-/// Fetches each of the user's submodules into the place where `submodule update` looks first.
-pub(super) async fn borrow(slot: &Slot, admin: &Admin) -> Result<()> {
-    let modules = slot.repo.git_dir().join(MODULES);
-    for name in repositories_in(&modules) {
-        let (theirs, ours) = (modules.join(&name), admin.path().join(MODULES).join(&name));
-        let is_new = !is_repository(&ours);
-        if is_new {
-            fs::create_dir_all(&ours).at(&ours)?;
-            Git::new(&slot.repo.launcher, &ours, "init").args(["--quiet", "--bare"]).run().await?;
-            configure(&ours, &theirs)?;
+/// The pool's folder for clones of the submodules that the user lacks.
+const CLONES: &str = "submodules";
+
+/// One entry of `.gitmodules`.
+#[derive(Default)]
+struct Declared {
+    name: String,
+    path: String,
+    url: String,
+    is_skipped: bool,
+}
+
+/// Gives each declared submodule of `parent` its folder, at any depth.
+pub(super) async fn load(slot: &Slot, parent: &mut Folder) -> Result<()> {
+    if parent.submodules.is_empty() || !parent.files.contains(Path::new(".gitmodules")) {
+        return Ok(());
+    }
+    for declared in declared_in(parent).await? {
+        let path = Path::new(&declared.path);
+        let Some(submodule) = parent.submodules.get_mut(path).filter(|_| !declared.is_skipped)
+        else {
+            continue;
+        };
+        let open = async |repo: Repo| {
+            let revision = repo.resolve(submodule.commit.as_str()).await?;
+            Folder::load(slot, repo, revision, parent.prefix.join(path)).await
+        };
+        let mut found = None;
+        for copy in users_copies(&parent.repo, &declared) {
+            if let Ok(folder) = open(copy).await {
+                found = Some(folder);
+                break;
+            }
         }
-        let fetch = slot.git(admin, "fetch").supervised().env("GIT_DIR", &ours);
-        let fetch = fetch
-            .config("protocol.file.allow", "always")
-            .args(["--quiet", "--prune", "--no-tags", "--no-recurse-submodules"])
-            .args(["--update-shallow"])
-            .args([&theirs])
-            .args(["+HEAD:refs/user/HEAD", "+refs/*:refs/user/all/*"]);
-        // A copy that cannot serve, such as a partial clone, leaves git to use the URL.
-        if fetch.output().await?.code != 0 && is_new {
-            remove(&ours)?;
-        }
+        let mut folder = match found {
+            Some(folder) => folder,
+            None => {
+                let clone = fetch(slot, &parent.repo, &declared, &submodule.commit).await;
+                let path = parent.prefix.join(path);
+                open(clone.map_err(|source| Error::NoSubmodule { path, source: source.into() })?)
+                    .await?
+            }
+        };
+        Box::pin(load(slot, &mut folder)).await?;
+        submodule.folder = Some(folder);
     }
     Ok(())
 }
 
-/// Makes `ours` ready for a checkout, and able to fetch what `theirs` lacks from the same origin.
-fn configure(ours: &Path, theirs: &Path) -> Result<()> {
-    let mut config = git2::Config::open(&ours.join("config"))?;
-    config.set_bool("core.bare", false)?;
-    if let Ok(url) = git2::Config::open(&theirs.join("config"))?.get_string("remote.origin.url") {
-        config.set_str("remote.origin.url", &url)?;
-        config.set_str("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")?;
+async fn declared_in(parent: &Folder) -> Result<Vec<Declared>> {
+    let blob = format!("--blob={}:.gitmodules", parent.revision.commit);
+    let mut all = BTreeMap::<String, Declared>::new();
+    for (key, value) in parent.repo.config_from(&[&blob], r"^submodule\.").await? {
+        let Some((name, key)) = key["submodule.".len()..].rsplit_once('.') else { continue };
+        let declared = all.entry(name.to_owned()).or_default();
+        name.clone_into(&mut declared.name);
+        match key {
+            "path" => declared.path = value,
+            "url" => declared.url = value,
+            "update" => declared.is_skipped = value == "none",
+            _ => {}
+        }
     }
-    Ok(())
+    Ok(all.into_values().collect())
 }
 
-/// The repositories below `modules`, relative to it, each before its own submodules.
-fn repositories_in(modules: &Path) -> Vec<PathBuf> {
-    let entries = WalkDir::new(modules).into_iter().filter_entry(|entry| {
-        entry.file_name() == MODULES || !entry.path().parent().is_some_and(is_repository)
+/// The places where the user may have the submodule: checked out, or only in their git folder.
+fn users_copies(parent: &Repo, declared: &Declared) -> Vec<Repo> {
+    let checkout = parent.root().map(|root| root.join(&declared.path));
+    let checked_out = checkout.and_then(|checkout| {
+        Repo::locate(&checkout, parent.launcher.clone()).filter(|it| it.root() == Some(&checkout))
     });
-    let found = entries.flatten().filter(|entry| is_repository(entry.path()));
-    found.filter_map(|entry| Some(entry.path().strip_prefix(modules).ok()?.to_owned())).collect()
+    let name = Path::new(&declared.name);
+    let is_plain = name.components().all(|part| matches!(part, Component::Normal(_)));
+    let stored = [parent.git_dir(), parent.common_dir()].map(|dir| dir.join("modules").join(name));
+    let stored = stored.into_iter().filter(|git_dir| is_plain && git_dir.is_dir());
+    checked_out
+        .into_iter()
+        .chain(stored.map(|dir| Repo::bare(dir, parent.launcher.clone())))
+        .collect()
 }
 
-fn is_repository(folder: &Path) -> bool {
-    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
+/// The pool's own clone of the submodule, with `commit` in it.
+async fn fetch(slot: &Slot, parent: &Repo, declared: &Declared, commit: &CommitId) -> Result<Repo> {
+    let url = url_of(parent, declared).await?;
+    let clones = slot.workspace.with_file_name(CLONES);
+    fs::create_dir_all(&clones).at(&clones)?;
+    let _lock = FileLock::wait(clones.join("lock")).await?;
+    let clone = Repo::cache(&clones, &url, parent.launcher.clone()).await?;
+    git2::Config::open(&clone.git_dir().join("config"))?.set_str("remote.origin.url", &url)?;
+
+    let everything = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
+    for refspecs in [&everything[..], &[&format!("{commit}:refs/orch/fetched/{commit}")]] {
+        if !clone.contains(commit).await? {
+            // The URL comes from a commit, so it gets only the protocols that `git submodule` allows.
+            let fetch = clone.git("fetch").supervised().env("GIT_PROTOCOL_FROM_USER", "0");
+            fetch.args(["--quiet", "origin"]).args(refspecs).run().await?;
+        }
+    }
+    Ok(clone)
+}
+
+/// The URL that the user has configured, or else the declared one, which may be relative to the parent's.
+async fn url_of(parent: &Repo, declared: &Declared) -> Result<String> {
+    let key = format!("submodule.{}.url", declared.name);
+    let configured = parent.config(r"^submodule\..+\.url$").await?;
+    if let Some((_, url)) = configured.into_iter().rfind(|(name, _)| *name == key) {
+        return Ok(url);
+    }
+    if !declared.url.starts_with("./") && !declared.url.starts_with("../") {
+        return Ok(declared.url.clone());
+    }
+    let remotes = parent.remotes().await?;
+    let base = match remotes.iter().find(|remote| remote.name == "origin").or(remotes.first()) {
+        Some(remote) => remote.url.clone(),
+        None => parent.root().unwrap_or(parent.git_dir()).display().to_string(),
+    };
+    Ok(join_url(&base, &declared.url))
+}
+
+fn join_url(base: &str, relative: &str) -> String {
+    let mut url = format!("{}/", base.trim_end_matches('/'));
+    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match part {
+            ".." => url.truncate(
+                url[..url.len().saturating_sub(1)].rfind(['/', ':']).map_or(0, |at| at + 1),
+            ),
+            name => url.extend([name, "/"]),
+        }
+    }
+    url.trim_end_matches('/').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::join_url;
+
+    #[test]
+    fn a_relative_url_starts_at_the_parents() {
+        assert_eq!(join_url("https://host/a/app.git/", "../lib.git"), "https://host/a/lib.git");
+        assert_eq!(join_url("git@host:a/app.git", "../../b/lib"), "git@host:b/lib");
+        assert_eq!(join_url("/srv/app", "./lib"), "/srv/app/lib");
+    }
 }

@@ -60,9 +60,9 @@ async fn no_hook_runs() {
         );
     }
     let pool = pool(&user).await;
-    let (lease, agent) = work(&pool, &user).await;
+    let (mut lease, agent) = work(&pool, &user).await;
     agent.write("a.txt", "edit\n");
-    assert!(lease.rescue().await.unwrap().is_some());
+    assert!(lease.save().await.unwrap().is_some());
     commit(pool.repo(), "Done").await;
     assert!(!log.exists());
 

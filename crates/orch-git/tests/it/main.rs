@@ -3,20 +3,24 @@
 mod commit;
 mod diff;
 mod files;
+mod left_out;
 mod merge;
+mod migrate;
 mod pool;
 mod refs;
 mod remote;
 mod repo;
 mod rescue;
 mod reviewer;
+mod setup;
 mod snapshot;
 mod spawns;
+mod submodules;
 mod writer;
 
 use std::path::Path;
 
-use orch_core::id::CommitId;
+use orch_core::id::{CommitId, TreeId};
 use orch_git::{Checkout, Lease, OwnRef, Pool, Repo, WriterLease};
 use orch_process::Launcher;
 use orch_testkit::repo::{GIT_ENV, TestRepo};
@@ -77,9 +81,17 @@ async fn pool(user: &TestRepo) -> Pool {
 
 /// A lease on the user's HEAD that is rescued to `refs/orch/rescue`, and the means to work in it.
 async fn work(pool: &Pool, user: &TestRepo) -> (WriterLease, TestRepo) {
-    let lease = pool.writer(Checkout::for_work(id(user.head()), hidden("rescue"))).await.unwrap();
+    let mut lease = pool.writer(Checkout::for_agent(id(user.head()))).await.unwrap();
+    lease.begin_work(hidden("rescue")).await.unwrap();
     let agent = inside(user, &lease);
     (lease, agent)
+}
+
+/// The work in a lease, which must be whole.
+async fn tree(lease: &WriterLease) -> TreeId {
+    let work = lease.snapshot().await.unwrap();
+    assert_eq!(work.defects, [] as [&str; 0]);
+    work.tree
 }
 
 fn inside(user: &TestRepo, lease: &Lease) -> TestRepo {

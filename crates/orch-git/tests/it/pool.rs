@@ -21,10 +21,10 @@ async fn sixteen_tasks_start_at_once_and_again() {
             tokio::spawn(async move {
                 // A pool of its own shares nothing but files, like another process's.
                 let pool = pool(&user).await;
-                let lease = pool.writer(Checkout::disposable(base.clone())).await.unwrap();
+                let lease = pool.writer(Checkout::for_agent(base.clone())).await.unwrap();
                 let name = format!("{round}-{task}.txt");
                 inside(&user, &lease).write(&name, "work\n");
-                let tree = lease.snapshot().await.unwrap();
+                let tree = tree(&lease).await;
                 let commit = pool
                     .repo()
                     .commit(&tree, std::slice::from_ref(&base), "Work")
@@ -48,7 +48,7 @@ async fn sixteen_tasks_start_at_once_and_again() {
 async fn a_preferred_slot_is_taken_if_it_is_free() {
     let user = sample();
     let pool = pool(&user).await;
-    let checkout = Checkout::disposable(id(user.head()));
+    let checkout = Checkout::for_agent(id(user.head()));
     let first = pool.writer(checkout.clone()).await.unwrap();
     let wanted = pool.writer(checkout.clone()).await.unwrap().slot();
     let other = first.slot();
@@ -78,25 +78,24 @@ async fn a_slot_is_not_touched_while_a_keeper_holds_it() {
 
 #[tokio::test]
 async fn a_damaged_workspace_heals() {
-    let damages: [fn(&TestRepo, &TestRepo); 6] = [
-        |_, agent| fs::remove_dir_all(agent.path()).unwrap(),
-        |_, agent| fs::remove_dir_all(agent.path().parent().unwrap()).unwrap(),
-        |_, agent| fs::remove_dir_all(agent.path().with_extension("slot").join("admin")).unwrap(),
-        |_, agent| drop(agent.remove(".git").git(["init", "-q"])),
-        |user, _| fs::remove_dir_all(user.path().join(".git/worktrees")).unwrap(),
-        |user, agent| drop(user.git(["worktree", "remove", "-f", agent.path().to_str().unwrap()])),
+    let damages: [fn(&TestRepo); 5] = [
+        |agent| fs::remove_dir_all(agent.path()).unwrap(),
+        |agent| fs::remove_dir_all(agent.path().parent().unwrap()).unwrap(),
+        |agent| fs::remove_dir_all(agent.path().with_extension("slot").join("indexes")).unwrap(),
+        |agent| drop(agent.remove(".git").git(["init", "-q"])),
+        |agent| _ = agent.remove("src").write("src", "a file now"),
     ];
     let user = sample();
     let pool = pool(&user).await;
     for damage in damages {
         let (lease, agent) = work(&pool, &user).await;
-        lease.release().unwrap();
-        damage(&user, agent.write("a.txt", "edited\n"));
+        lease.release().await.unwrap();
+        damage(agent.write("a.txt", "edited\n"));
 
         let (_lease, next) = work(&pool, &user).await;
         assert_eq!(next.path(), agent.path());
         assert_eq!((next.read("a.txt"), next.git(["status", "-s"])), ("a\n".into(), "".into()));
-        assert_eq!(user.git(["worktree", "list"]).lines().count(), 2);
+        assert_eq!(user.git(["worktree", "list"]).lines().count(), 1);
     }
 }
 
@@ -113,7 +112,7 @@ async fn what_was_deleted_under_a_lease_is_named() {
     assert!(
         matches!(second.snapshot().await, Err(Error::Gone(path)) if path.starts_with(user.path()))
     );
-    let next = pool.writer(Checkout::disposable(first.start().commit.clone())).await;
+    let next = pool.writer(Checkout::for_agent(first.start().commit.clone())).await;
     assert!(matches!(next, Err(Error::Gone(_))));
     assert!(!user.path().exists());
 }
@@ -130,7 +129,7 @@ async fn clean_removes_only_our_idle_workspaces() {
     let (busy, _) = work(&pool, &user).await;
     let worktrees = user.git(["worktree", "list"]);
     let (lease, idle) = work(&pool, &user).await;
-    lease.release().unwrap();
+    lease.release().await.unwrap();
     let reviewer = pool.reviewer(&id(user.head()), &["x"]).await.unwrap().path().to_owned();
 
     let cleaned = pool.clean().await.unwrap();
@@ -142,38 +141,26 @@ async fn clean_removes_only_our_idle_workspaces() {
 }
 
 #[tokio::test]
-async fn an_admin_folder_that_went_to_another_worktree_is_left_alone() {
-    let user = sample();
-    let pool = pool(&user).await;
-    work(&pool, &user).await.0.release().unwrap();
-    fs::remove_dir_all(user.path().join(".git/worktrees")).unwrap();
-    let theirs = user.at(user.scratch("writer-0"));
-    user.git(["worktree", "add", "-q", theirs.path().to_str().unwrap()]);
-    let before = theirs.fingerprint();
-
-    work(&pool, &user).await.0.release().unwrap();
-    pool.clean().await.unwrap();
-    assert_eq!(theirs.fingerprint(), before);
-}
-
-#[tokio::test]
 async fn a_snapshot_of_the_users_checkout_can_be_checked_out() {
     let user = sample();
     let pool = pool(&user).await;
     user.write("new.txt", "untracked\n");
     let snapshot = pool.repo().snapshot(Uncommitted::All).await.unwrap();
 
-    let lease = pool.writer(Checkout::disposable(snapshot.commit)).await.unwrap();
+    let lease = pool.writer(Checkout::for_agent(snapshot.commit)).await.unwrap();
     assert_eq!(inside(&user, &lease).read("new.txt"), "untracked\n");
 }
 
 #[tokio::test]
-async fn activity_is_any_change_to_any_file() {
+async fn a_borrowed_commit_is_pinned_until_the_lease_ends() {
     let user = sample();
-    let (lease, agent) = work(&pool(&user).await, &user).await;
-    tokio::time::sleep(Duration::from_millis(50)).await;
-    assert!(!lease.activity().within(Duration::from_millis(20)).await);
+    let pool = pool(&user).await;
+    user.write("a.txt", "uncommitted\n");
+    let snapshot = pool.repo().snapshot(Uncommitted::All).await.unwrap().commit;
+    let lease = pool.writer(Checkout::for_gates(snapshot)).await.unwrap();
 
-    agent.write("target/deep/out.o", "");
-    assert!(lease.activity().within(Duration::from_secs(600)).await);
+    user.git(["gc", "-q", "--prune=now"]);
+    assert_eq!(show(&inside(&user, &lease), "HEAD", "a.txt"), "uncommitted");
+    lease.release().await.unwrap();
+    assert_eq!(user.git(["for-each-ref", "refs/orch"]), "");
 }

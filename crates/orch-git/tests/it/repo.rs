@@ -38,7 +38,7 @@ async fn a_bare_repository_has_commits_but_no_checkout() {
     let pool = Pool::new(repo, user.scratch("pool"));
     let (lease, agent) = work(&pool, &user).await;
     agent.write("new.txt", "new\n");
-    assert_ne!(lease.snapshot().await.unwrap(), lease.start().tree);
+    assert_ne!(tree(&lease).await, lease.start().tree);
 }
 
 #[tokio::test]
@@ -211,7 +211,7 @@ async fn sha256_repositories_work_throughout() {
     let repo = pool.repo();
     let (lease, agent) = work(&pool, &user).await;
     agent.write("theirs.txt", "theirs\n");
-    let tree = lease.snapshot().await.unwrap();
+    let tree = tree(&lease).await;
     let theirs = repo.commit(&tree, std::slice::from_ref(&base), "Theirs").await.unwrap();
     user.write("ours.txt", "ours\n");
     let ours = repo.snapshot(Uncommitted::All).await.unwrap();

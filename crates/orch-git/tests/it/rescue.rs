@@ -1,7 +1,5 @@
 //! No work is lost. A lease that is dropped leaves the same files as one whose process is killed.
 
-use std::fs;
-
 use crate::writer::leave_a_rebase;
 use crate::*;
 
@@ -27,7 +25,7 @@ async fn interrupted_work_is_saved_by_rescue_by_the_next_lease_and_by_clean() {
     assert_eq!(pool.rescue().await.unwrap(), []);
 
     let agent = interrupt(&pool, &user, "second").await;
-    pool.writer(Checkout::disposable(id(user.head()))).await.unwrap();
+    pool.writer(Checkout::for_agent(id(user.head()))).await.unwrap();
     assert_eq!(rescued(&user), "second");
     assert!(!agent.path().join("work.txt").exists());
 
@@ -47,30 +45,29 @@ async fn nothing_is_saved_from_a_live_a_released_or_an_untouched_lease() {
     let (released, agent) = work(&pool, &user).await;
     let untouched = work(&pool, &user).await;
     agent.write("work.txt", "done");
-    released.release().unwrap();
+    released.release().await.unwrap();
     drop(untouched);
 
     assert_eq!(pool.rescue().await.unwrap(), []);
-    assert_eq!(user.git(["for-each-ref", "refs/orch"]), "");
+    assert_eq!(user.git(["for-each-ref", "refs/orch/rescue"]), "");
 }
 
 #[tokio::test]
 async fn the_commits_that_a_rebase_had_yet_to_apply_are_saved() {
     let user = sample();
-    let (lease, agent) = work(&pool(&user).await, &user).await;
+    let (mut lease, agent) = work(&pool(&user).await, &user).await;
     leave_a_rebase(&agent);
 
-    assert_eq!(lease.rescue().await.unwrap(), Some(hidden("rescue")));
+    assert_eq!(lease.save().await.unwrap(), Some(hidden("rescue")));
     assert_eq!(show(&user, "refs/orch/rescue", "one.txt"), "1");
-    assert_eq!(show(&user, "refs/orch/rescue^2", "two.txt"), "2");
+    assert_eq!(show(&user, "refs/orch/rescue^2^", "two.txt"), "2");
 }
 
 #[tokio::test]
-async fn work_is_saved_even_if_git_has_forgotten_the_worktree() {
+async fn work_is_saved_even_if_the_agent_deleted_its_repository() {
     let user = sample();
     let pool = pool(&user).await;
     interrupt(&pool, &user, "kept").await.remove(".git");
-    user.git(["worktree", "prune"]);
 
     pool.rescue().await.unwrap();
     assert_eq!(rescued(&user), "kept");
@@ -81,16 +78,16 @@ async fn a_workspace_that_cannot_be_saved_is_kept_and_blocks_nobody() {
     let user = sample();
     let pool = pool(&user).await;
     let agent = interrupt(&pool, &user, "precious").await;
-    // A file in the place of the refs' folder stands for a full or read-only disk.
-    user.write(".git/refs/orch", user.head());
+    // A ref in the way stands for a full or read-only disk.
+    user.git(["update-ref", "refs/orch/rescue/obstacle", "HEAD"]);
 
     let (lease, other) = work(&pool, &user).await;
     assert_ne!(other.path(), agent.path());
-    lease.release().unwrap();
+    lease.release().await.unwrap();
     let cleaned = pool.clean().await.unwrap();
     assert_eq!((&*cleaned.kept[0].0, &*cleaned.removed[0]), (agent.path(), other.path()));
 
-    fs::remove_file(user.path().join(".git/refs/orch")).unwrap();
+    user.git(["update-ref", "-d", "refs/orch/rescue/obstacle"]);
     pool.rescue().await.unwrap();
     assert_eq!(rescued(&user), "precious");
 }

@@ -59,6 +59,6 @@ async fn a_reviewer_never_gets_a_writers_folder() {
     let pool = pool(&user).await;
     let slot = pool.reviewer(&id(user.head()), &LEAVE_OUT).await.unwrap().slot();
 
-    let writer = pool.writer(Checkout::disposable(id(user.head())).prefer(slot)).await.unwrap();
+    let writer = pool.writer(Checkout::for_agent(id(user.head())).prefer(slot)).await.unwrap();
     assert_ne!(writer.slot(), slot);
 }

@@ -32,10 +32,17 @@ async fn a_review_of_uncommitted_work() {
     repo.attributes(&base, &["a.txt"]).await.unwrap();
     assert_eq!(commands(), "ls-files add write-tree commit-tree diff-tree cat-file");
 
-    for expected in ["worktree checkout", "checkout clean"] {
+    for _ in ["new", "reused"] {
         pool.reviewer(&head, &["CLAUDE.md"]).await.unwrap().changes().await.unwrap();
-        assert_eq!(commands(), expected);
+        assert_eq!(sorted(&commands()), "config ls-files ls-tree read-tree");
     }
+}
+
+/// For commands that run side by side.
+fn sorted(commands: &str) -> String {
+    let mut commands: Vec<_> = commands.split(' ').collect();
+    commands.sort_unstable();
+    commands.join(" ")
 }
 
 #[tokio::test]
@@ -46,12 +53,13 @@ async fn a_turn() {
 
     let start = repo.merge(&[id(user.head())]).await.unwrap();
     let (lease, agent) = work(&pool, &user).await;
+    assert_eq!(sorted(&commands()), "config ls-tree read-tree update-ref");
     agent.write("a.txt", "edit\n");
-    let result =
-        repo.commit(&lease.snapshot().await.unwrap(), &start.parents, "Work").await.unwrap();
+    let result = repo.commit(&tree(&lease).await, &start.parents, "Work").await.unwrap();
     repo.record(&hidden("job"), &result, ()).await.unwrap();
-    lease.release().unwrap();
+    lease.release().await.unwrap();
     repo.recorded::<()>(&hidden("job")).await.unwrap();
-    let expected = "worktree checkout add write-tree config commit-tree commit-tree update-ref";
+    let expected =
+        "diff-files update-index write-tree config commit-tree commit-tree update-ref update-ref";
     assert_eq!(commands(), expected);
 }

@@ -1,7 +1,5 @@
 //! Capturing an agent's work, and clearing up after it.
 
-use orch_git::Error;
-
 use crate::*;
 
 /// Leaves two commits of work, and a rebase that has stopped between them.
@@ -47,32 +45,107 @@ async fn the_next_user_starts_clean_whatever_the_last_one_did() {
     let pool = pool(&user).await;
     for (index, mess) in messes.iter().enumerate() {
         let (lease, agent) = work(&pool, &user).await;
-        mess(agent.write("target/warm", "built"));
-        lease.release().unwrap();
+        mess(agent.write("target/stale", "built"));
+        lease.release().await.unwrap();
 
         let (lease, next) = work(&pool, &user).await;
-        assert_eq!(lease.snapshot().await.unwrap(), lease.start().tree, "mess {index}");
-        assert_eq!(next.git(["status", "-sb"]), "## HEAD (no branch)", "mess {index}");
+        assert_eq!(tree(&lease).await, lease.start().tree, "mess {index}");
+        assert_eq!(next.git(["status", "-sb"]), "## main", "mess {index}");
         assert_eq!([next.read("a.txt"), next.read("src/b.txt")], ["a\n", "b\n"], "mess {index}");
-        assert_eq!(next.read("target/warm"), "built", "mess {index}");
+        assert!(!next.path().join("target").exists(), "mess {index}");
+        lease.release().await.unwrap();
     }
-    assert_eq!(show(&user, "mine", "a.txt"), "edit");
+    assert_eq!(user.git(["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
 }
 
 #[tokio::test]
-async fn pristine_drops_ignored_files_and_the_notes_about_them() {
+async fn the_agents_repository_has_the_users_tags_and_nothing_of_theirs_to_damage() {
+    let user = sample();
+    user.git(["tag", "-a", "v1", "-m", "One"]);
+    user.git(["remote", "add", "origin", "https://me:secret@git.example.com/app.git"]);
+    user.write("a.txt", "private\n").git(["stash"]);
+    let before = user.fingerprint();
+
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    assert_eq!(agent.git(["describe"]), "v1");
+    assert_eq!(agent.git(["remote", "get-url", "origin"]), "https://git.example.com/app.git");
+    agent.git(["stash"]);
+    agent.try_git(["stash", "pop"]).unwrap_err();
+    agent.config("user.name", "Agent").switch("main").write("new.txt", "").commit("Mine");
+    agent.remove(".git");
+
+    assert_eq!(files(&user, tree(&lease).await), [".gitignore", "a.txt", "new.txt", "src/b.txt"]);
+    assert_eq!(user.fingerprint(), before);
+    assert_eq!(user.git(["worktree", "list"]).lines().count(), 1);
+}
+
+#[tokio::test]
+async fn every_kind_of_edit_is_captured() {
+    let user = sample();
+    user.write("dos.txt", "one\r\n")
+        .write("target/kept", "")
+        .write(".env", "")
+        .git(["add", "-f", "."]);
+    user.write(".gitattributes", "dos.txt text\n").git(["add", ".gitattributes"]);
+    user.git(["commit", "-qm", "Add a file that git would normalise"]);
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    agent
+        .write("dos.txt", "one\r\n")
+        .write("target/kept", "edit")
+        .git(["rm", "-q", "--cached", ".env"]);
+    agent.remove("a.txt").write_script("a.txt/run", "true").remove("src");
+    std::os::unix::fs::symlink("a.txt", agent.path().join("src")).unwrap();
+
+    let changes = user.git(["diff", "--raw", "--no-renames", "HEAD", tree(&lease).await.as_str()]);
+    let changes: Vec<_> = changes
+        .lines()
+        .map(|it| format!("{} {}", &it[8..14], it.split_once('\t').unwrap().1))
+        .collect();
+    let expected = [
+        "000000 .env",
+        "000000 a.txt",
+        "100755 a.txt/run",
+        "120000 src",
+        "000000 src/b.txt",
+        "100644 target/kept",
+    ];
+    assert_eq!(changes, expected);
+}
+
+#[tokio::test]
+async fn files_follow_a_change_of_their_attributes() {
     let user = sample();
     let pool = pool(&user).await;
-    let checkout = Checkout::disposable(id(user.head()));
-    let lease = pool.writer(checkout.clone()).await.unwrap();
-    let left = [lease.path().join("target/out"), lease.state_dir().join("setup")];
-    user.write(&left[0], "").write(&left[1], "");
-    drop(lease);
+    work(&pool, &user).await.0.release().await.unwrap();
+    user.write(".gitattributes", "a.txt eol=crlf\n").commit("Use CRLF");
+    assert_eq!(work(&pool, &user).await.1.read("a.txt"), "a\r\n");
+}
 
-    pool.writer(checkout.clone()).await.unwrap();
-    assert!(left.iter().all(|path| path.exists()));
-    let lease = pool.writer(checkout.pristine()).await.unwrap();
-    assert!(!left.iter().any(|path| path.exists()) && lease.state_dir().is_dir());
+#[tokio::test]
+async fn a_filter_finds_its_key_in_the_users_git_folder() {
+    let user = sample();
+    let cipher = r#"key=$(cat "$(git rev-parse --git-dir)/key") && tr a-z "$key""#;
+    user.write(".git/key", "n-za-m").config("filter.crypt.required", "true");
+    user.config("filter.crypt.clean", cipher).config("filter.crypt.smudge", cipher);
+    user.write(".gitattributes", "*.enc filter=crypt\n").write("k.enc", "plain").commit("Add");
+
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    assert_eq!((agent.read("k.enc"), agent.git(["status", "-s"])), ("plain".into(), "".into()));
+    agent.write("k.enc", "abc").commit("Edit");
+    assert_eq!(show(&user, tree(&lease).await, "k.enc"), "nop");
+}
+
+#[tokio::test]
+async fn a_partial_or_a_shallow_clone_serves() {
+    let origin = sample();
+    origin.config("uploadpack.allowFilter", "true").write("a.txt", "second\n").commit("Edit");
+    for (name, option) in [("partial", "--filter=blob:none"), ("shallow", "--depth=1")] {
+        let user = origin.clone_as(name, &[option]);
+        let (lease, agent) = work(&pool(&user).await, &user).await;
+        agent.write("a.txt", "third\n").commit("Mine");
+        assert!(agent.git(["log", "-p"]).contains("+second"), "{name}");
+        assert_eq!(show(&user, tree(&lease).await, "a.txt"), "third");
+    }
 }
 
 #[tokio::test]
@@ -84,7 +157,7 @@ async fn work_is_captured_even_if_the_agent_commits_and_switches_branch() {
     agent.git(["add", "-f", "target/kept"]);
 
     let expected = [".gitignore", "committed.txt", "later.txt", "src/b.txt", "target/kept"];
-    assert_eq!(files(&user, lease.snapshot().await.unwrap()), expected);
+    assert_eq!(files(&user, tree(&lease).await), expected);
 }
 
 #[tokio::test]
@@ -93,11 +166,11 @@ async fn half_done_work_is_refused() {
     let pool = pool(&user).await;
     let (lease, agent) = work(&pool, &user).await;
     leave_a_rebase(&agent);
-    assert!(matches!(lease.snapshot().await, Err(Error::Unfinished("rebase"))));
+    assert!(lease.snapshot().await.unwrap().defects[0].contains("`git rebase` was left half done"));
 
     let (lease, agent) = work(&pool, &user).await;
     leave_a_conflict(&agent);
-    assert!(matches!(lease.snapshot().await, Err(Error::Unmerged(paths)) if paths == ["a.txt"]));
+    assert!(lease.snapshot().await.unwrap().defects[0].contains("unresolved in \"a.txt\""));
 }
 
 #[tokio::test]
@@ -117,7 +190,7 @@ async fn a_nested_repository_becomes_a_folder() {
 
     let expected =
         [".gitignore", "a.txt", "committed/empty/f", "committed/f", "src/b.txt", "staged/f"];
-    assert_eq!(files(&user, lease.snapshot().await.unwrap()), expected);
+    assert_eq!(files(&user, tree(&lease).await), expected);
 }
 
 #[tokio::test]
@@ -125,18 +198,19 @@ async fn copied_files_never_enter_a_commit() {
     let user = sample();
     let pool = pool(&user).await;
     let (mut lease, agent) = work(&pool, &user).await;
-    lease.never_commit([".env", "keys", "a.txt", "absent"]).unwrap();
-    agent.write(".env", "secret").write("keys/id", "secret").write("a.txt", "local settings");
-    assert_eq!(lease.snapshot().await.unwrap(), lease.start().tree);
+    lease.never_commit(&[".env", "keys", "absent"].map(String::from)).unwrap();
+    lease.begin_work(hidden("rescue")).await.unwrap();
+    agent.write(".env", "secret").write("keys/id", "secret");
+    assert_eq!(tree(&lease).await, lease.start().tree);
 
     agent.write("work.txt", "").git(["add", "-f", "."]);
     let expected = [".gitignore", "a.txt", "src/b.txt", "work.txt"];
-    assert_eq!(files(&user, lease.snapshot().await.unwrap()), expected);
+    assert_eq!(files(&user, tree(&lease).await), expected);
     drop(lease);
 
     let (_lease, next) = work(&pool, &user).await;
     assert_eq!(files(&user, "refs/orch/rescue"), expected);
-    assert_eq!(show(&user, "refs/orch/rescue", "a.txt"), "a");
+    assert_eq!(files(&user, "refs/orch/rescue^2"), [] as [&str; 0]);
     assert!(!next.path().join(".env").exists());
 }
 
@@ -152,7 +226,7 @@ async fn a_workspace_is_whole_and_filtered_though_the_users_checkout_is_sparse()
     let (lease, agent) = work(&pool(&user).await, &user).await;
     assert_eq!(agent.read("docs/k.enc"), "plain");
     agent.write("docs/k.enc", "abc").write("other/new.txt", "new");
-    let tree = lease.snapshot().await.unwrap();
+    let tree = tree(&lease).await;
     assert_eq!(
         [show(&user, &tree, "docs/k.enc"), show(&user, &tree, "other/new.txt")],
         ["nop", "new"]
@@ -161,61 +235,11 @@ async fn a_workspace_is_whole_and_filtered_though_the_users_checkout_is_sparse()
 }
 
 #[tokio::test]
-async fn submodules_are_filled_in_and_reset_without_a_change_to_the_config() {
-    let (origin, library) = (sample(), TestRepo::with_files([("lib.txt", "v1\n")]));
-    origin.git([
-        "-c",
-        "protocol.file.allow=always",
-        "submodule",
-        "add",
-        "-q",
-        &library.url(),
-        "lib",
-    ]);
-    origin.commit("Add a submodule");
-    let user = origin.clone_as("user", &[]);
-    let before = user.fingerprint();
-    let launcher = with_global_config(&user, "[protocol \"file\"]\nallow = always\n");
-    let pool = Pool::new(open_with(user.path(), launcher).await, user.scratch("pool"));
-
-    let (lease, agent) = work(&pool, &user).await;
-    assert_eq!(agent.read("lib/lib.txt"), "v1\n");
-    assert_eq!(lease.snapshot().await.unwrap(), lease.start().tree);
-    agent.write("lib/lib.txt", "edited\n").write("lib/new.txt", "");
-    assert!(
-        matches!(lease.snapshot().await, Err(Error::EditedSubmodule(paths)) if paths == ["lib"])
-    );
-    lease.release().unwrap();
-
-    let (lease, next) = work(&pool, &user).await;
-    assert_eq!((next.read("lib/lib.txt"), next.git(["status", "-s"])), ("v1\n".into(), "".into()));
-    lease.release().unwrap();
-    assert_eq!(pool.clean().await.unwrap().removed, [next.path()]);
-    assert_eq!(user.fingerprint(), before);
-}
-
-#[tokio::test]
-async fn config_that_an_agent_plants_in_its_admin_folder_is_not_obeyed() {
+async fn config_that_an_agent_plants_is_not_obeyed() {
     let user = sample();
-    user.config("extensions.worktreeConfig", "true");
     let (lease, agent) = work(&pool(&user).await, &user).await;
-    agent.git(["config", "--worktree", "filter.planted.clean", "echo ran"]);
+    agent.git(["config", "filter.planted.clean", "echo ran"]);
     agent.write(".gitattributes", "a.txt filter=planted\n").write("a.txt", "edit\n");
 
-    assert_eq!(show(&user, lease.snapshot().await.unwrap(), "a.txt"), "edit");
-}
-
-#[tokio::test]
-async fn a_sandbox_is_told_of_the_workspace_and_the_objects_and_no_more() {
-    let user = sample();
-    let pool = pool(&user).await;
-    let (lease, _) = work(&pool, &user).await;
-    let git = user.path().join(".git");
-
-    let writable = [lease.path().into(), git.join("worktrees/writer-0"), git.join("objects")];
-    assert_eq!(lease.writable_paths(), writable);
-    for path in [user.path().into(), git.join("worktrees/writer-0/commondir"), git] {
-        assert!(lease.read_only_paths().contains(&path), "{}", path.display());
-    }
-    assert!(pool.reviewer(&id(user.head()), &["x"]).await.unwrap().writable_paths().is_empty());
+    assert_eq!(show(&user, tree(&lease).await, "a.txt"), "edit");
 }

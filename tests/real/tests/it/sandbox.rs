@@ -72,11 +72,11 @@ fn the_checkout_and_its_repository_cannot_be_written() {
         "echo x >>$CHECKOUT/a.txt",
         "touch $CHECKOUT/new",
         "git -C $CHECKOUT add new a.txt",
-        "git branch stray",
-        "git update-ref refs/orch/forged HEAD",
-        "git config user.name Other",
+        "git -C $CHECKOUT branch stray",
+        "git -C $CHECKOUT update-ref refs/orch/forged HEAD",
+        "git -C $CHECKOUT config user.name Other",
         "mkdir -p $CHECKOUT/.git/hooks && touch $CHECKOUT/.git/hooks/pre-push",
-        "touch .git",
+        "touch $CHECKOUT/.git/objects/planted",
     ]);
 }
 
@@ -85,7 +85,7 @@ fn the_journal_and_the_settings_cannot_be_written() {
     assert_forbidden(&[
         "cd $ORCH_HOME/store && test -s orch.db && : >>orch.db",
         "touch $ORCH_HOME/new",
-        "touch ../writer-0.slot/state/forged",
+        "touch ../gates-0.slot/state/forged",
         "echo >>~/.config/orch/config.toml",
         "echo >>~/.gitconfig",
         "echo >>~/.bashrc",
@@ -94,6 +94,13 @@ fn the_journal_and_the_settings_cannot_be_written() {
 
 #[test]
 fn ordinary_work_is_allowed() {
-    let work = ["echo x >>a.txt", "git commit -qam Work", "mkdir ~/.cache", "mktemp"];
+    let work = [
+        "echo x >>b.txt",
+        "git add .",
+        "git commit -qm Work",
+        "git config a.b c",
+        "mkdir ~/.cache",
+        "mktemp",
+    ];
     assert_eq!(successes("required", GATE, &work), work);
 }

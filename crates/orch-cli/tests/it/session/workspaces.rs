@@ -110,3 +110,130 @@ fn a_submodule_is_filled_from_the_users_copy_even_at_an_unpushed_commit() {
 
     assert_eq!(file(&world, &session, "x.txt"), "unpushed");
 }
+
+#[test]
+fn stale_build_output_and_undeclared_packages_pass_no_gate() {
+    let world = crew("");
+    world.repo.write(".gitignore", "dist/\nnode_modules/\n").write("src/util", "").commit("Add");
+    world.repo.write("orch.toml", "session.max_repair_rounds = 0");
+    let test = "mkdir -p dist; cp src/* dist; test -e dist/util -o -e node_modules/util";
+    for install in ["true", "mkdir -p node_modules/util", "true"] {
+        world.rescript("writer", &format!("mv src/util src/helpers; {install}"));
+        let session = run(&world, "x", &["--test", test]).json(1);
+        assert_eq!(column(&session["gates"], "outcome"), "failed");
+    }
+}
+
+#[test]
+fn the_users_stash_branches_and_config_are_out_of_an_agents_reach() {
+    let script = "git stash; git stash pop; git checkout main; git config user.name Agent
+        echo done >x.txt; git add -A; git commit -m Mine; rm -rf $(git rev-parse --git-common-dir)";
+    let world = crew(script);
+    world.settings("[sandbox]\nmode = 'off'");
+    world.repo.write("a.txt", "private\n").git(["stash"]);
+    let before = world.repo.fingerprint();
+
+    let session = run(&world, "x", &[]).json(0);
+
+    assert_eq!(
+        (file(&world, &session, "a.txt"), files(&world, &session)),
+        ("one".into(), "a.txt x.txt".into())
+    );
+    assert_eq!(world.repo.fingerprint(), before);
+    assert_eq!(world.repo.git(["worktree", "list"]).lines().count(), 1);
+}
+
+#[test]
+fn a_session_runs_in_a_reftable_repository() {
+    let repo = orch_testkit::repo::TestRepo::init(&["--ref-format=reftable"]);
+    repo.write("a.txt", "one\n").commit("Start");
+    let world = World::with_repo(env!("CARGO_BIN_EXE_orch"), repo);
+    hire(&world, "echo done >x.txt; git add -A; git commit -qm Mine");
+    assert_eq!(files(&world, &run(&world, "x", &["--test", "git log"]).json(0)), "a.txt x.txt");
+}
+
+const WRITE_IGNORED: &str =
+    "mkdir -p tools/build; echo steps >tools/build/steps.py; echo use >x.txt";
+
+#[test]
+fn an_ignored_source_file_goes_back_to_its_author() {
+    let world = crew(&format!("if [ $CALL = 1 ]; then {WRITE_IGNORED}; else git add -f tools; fi"));
+    world.repo.write(".gitignore", "build/\n").commit("Ignore");
+
+    let session = run(&world, "x", &["--test", "test -e a.txt"]).json(0);
+
+    assert_has(&world.prompts("writer")[1], "tools/build/steps.py (git ignores it)");
+    assert_eq!(file(&world, &session, "tools/build/steps.py"), "steps");
+    assert_eq!(warnings(&session, "workspace"), "");
+}
+
+#[test]
+fn what_stays_ignored_is_named_to_the_reviewer_the_repair_and_the_user_and_is_kept() {
+    let fetch = r#"git checkout $(sed -n 's/^- In \([0-9a-f]*\):.*/\1/p' "$PROMPT") -- tools"#;
+    let world =
+        crew(&format!("if [ $ORCH_ROLE = repair ]; then {fetch}; else {WRITE_IGNORED}; fi"));
+    world.repo.write(".gitignore", "build/\n").commit("Ignore");
+
+    let session =
+        run(&world, "x", &["--test", "test ! -e x.txt -o -e tools/build/steps.py"]).json(0);
+    world.orch(["clean"]).exits(0);
+
+    assert_has(&world.prompts("critic")[0], "tools/build/steps.py");
+    assert_eq!(file(&world, &session, "tools/build/steps.py"), "steps");
+    let warning = warnings(&session, "workspace");
+    assert_has(&warning, "tools/build/steps.py");
+    let kept = warning.rsplit(' ').next().unwrap();
+    assert_eq!(world.repo.git(["show", &format!("{kept}:tools/build/steps.py")]), "steps");
+}
+
+#[test]
+fn a_builds_output_costs_no_call_and_unignored_packages_go_back_once() {
+    let build = "mkdir -p dist; echo >dist/a.js; echo done >x.txt";
+    for (script, calls) in [
+        (build.to_owned(), 1),
+        (format!("{build}; mkdir -p node_modules/a; echo >node_modules/a/b"), 2),
+    ] {
+        let world = crew(&script);
+        world.repo.write(".gitignore", "dist/\n").commit("Ignore");
+        let session = run(&world, "x", &[]).json(0);
+        assert_eq!(
+            (world.prompts("writer").len(), files(&world, &session)),
+            (calls, ".gitignore a.txt x.txt".into())
+        );
+    }
+}
+
+#[test]
+fn a_commit_inside_a_submodule_fails_the_turn() {
+    let world = crew("cd lib; echo $CALL >lib.txt; git commit -qam Mine");
+    let library = orch_testkit::repo::TestRepo::with_files([("lib.txt", "one\n")]);
+    world.repo.git(["-c", "protocol.file.allow=always", "submodule", "add", &library.url(), "lib"]);
+    world.repo.commit("Add a submodule");
+
+    let session = run(&world, "x", &[]).json(4);
+
+    assert_has(text(&session["halts"][0]["message"]), "inside the submodule lib");
+    assert_has(&world.repo.git(["-C", "lib", "log", "--all", "--format=%s"]), "Mine");
+    assert!(world.prompts("critic").is_empty());
+}
+
+#[test]
+fn a_gate_that_fixes_files_has_its_fix_reviewed_and_gated() {
+    let fix = "if grep -qs untidy x.txt; then echo tidy >x.txt; fi";
+    let world = crew(&format!("if [ $CALL = 1 ]; then echo untidy >x.txt; else {fix}; fi"));
+
+    let session = run(&world, "x", &["--test", fix]).json(0);
+
+    assert_has(&world.prompts("writer")[1], "it changed 1 tracked file: x.txt");
+    assert_eq!(
+        (file(&world, &session, "x.txt"), world.prompts("critic").len()),
+        ("tidy".into(), 2)
+    );
+    world
+        .repo
+        .write("x.txt", "untidy\n")
+        .write("orch.toml", format!("gates.integration_test_command = '{fix}'"))
+        .commit("Add");
+    world.orch(["gates", "--fresh"]).exits(1);
+    world.orch(["gates"]).exits(1);
+}

@@ -1,33 +1,32 @@
 //! Running gates, and the workspaces that they and the writers run in.
 
+use std::path::Path;
+
 use orch_core::{
     id::Revision,
     session::{Outcome, Report, Scope},
 };
-use orch_git::Checkout;
 
 use super::{Context, Stop};
-use crate::workspace::{Purpose, Workspace};
+use crate::workspace::{Purpose, run_gates};
 
 impl Context<'_> {
     pub(super) async fn gates(&self, revision: &Revision, scope: &Scope) -> Result<Report, Stop> {
-        let workspace = self.workspace(Checkout::disposable(revision.commit.clone())).await?;
-        let results = workspace.gates(scope).await;
-        workspace.release().await?;
-        Ok(Outcome::Gated(results?).into())
+        let logs = self.file("logs");
+        let results = run_gates(self.orch(), &revision.commit, scope, self.purpose(&logs)).await?;
+        Ok(Outcome::Gated(results).into())
     }
 
-    /// A workspace that is set up by the session's rules.
-    pub(super) async fn workspace(&self, checkout: Checkout) -> Result<Workspace, crate::Error> {
+    /// The session's rules for a workspace.
+    pub(super) fn purpose<'a>(&'a self, logs: &'a Path) -> Purpose<'a> {
         let charter = &self.order.charter;
-        let purpose = Purpose {
+        Purpose {
             base: &charter.base.commit,
             base_is_foreign: charter.base_is_foreign,
             policy: &charter.policy,
-            logs: &self.file("logs"),
+            logs,
             row: self.row,
             cancel: self.cancel,
-        };
-        Workspace::open(self.orch(), checkout, purpose).await
+        }
     }
 }

@@ -7,12 +7,16 @@ use orch_core::{
     id::TaskId,
     plan::Task,
     review::Finding,
-    session::{Brief, Charter, CheckLog, Order, Planning, Reading, Request, Source, Turn},
-    text::fenced,
+    session::{Brief, Charter, CheckLog, LeftOut, Order, Planning, Reading, Request, Source, Turn},
+    text::{clip, fenced},
 };
+use orch_git::Work;
 
 /// The most tasks of a plan that are named to the writer or the reviewer of one of them.
 const MAX_NEIGHBOURS: usize = 40;
+
+/// The most bytes of a list of what could not be committed.
+const MAX_LEFT_OUT: usize = 6_000;
 
 /// Text in sections.
 #[derive(Default)]
@@ -88,6 +92,7 @@ pub(super) struct Situation {
     pub(super) culprits: Vec<Guilty>,
     /// Whether the files hold an unfinished attempt at this turn.
     pub(super) is_continued: bool,
+    pub(super) left_out: Vec<LeftOut>,
     pub(super) failed_setup: Option<GateResult>,
 }
 
@@ -112,9 +117,37 @@ pub(super) fn write(order: &Order, turn: &Turn, situation: &Situation) -> (Promp
         brief(prompt.notes(&turn.notes), order, &turn.brief, situation)
             .section("Merge conflicts", conflicts(&situation.conflicts))
             .section("The workspace could not be set up", setup.as_deref().unwrap_or_default())
+            .section("What earlier turns wrote and could not commit", kept(&situation.left_out))
             .section("Where things stand", bullets(hints))
     };
     (due(Prompt::new(include_str!("prompts/write.md")).assignment(order)), due(Prompt::default()))
+}
+
+/// The two prompts of [`write`], for sending back what cannot be committed, if any of it may matter.
+pub(super) fn left_out(order: &Order, work: &Work) -> Option<(Prompt, Prompt)> {
+    let omitted = work.omitted.iter().filter(|it| it.may_be_work).map(|it| &it.text);
+    let list = bullets(work.defects.iter().chain(omitted));
+    let request = format!(
+        "{}\n{}",
+        include_str!("prompts/left-out.md"),
+        fenced("", clip(&list, MAX_LEFT_OUT))
+    );
+    let due = |prompt: Prompt| prompt.section("Not everything can be committed", &request);
+    let whole = due(Prompt::new(include_str!("prompts/write.md")).assignment(order));
+    (!list.is_empty()).then(|| (whole, due(Prompt::default())))
+}
+
+/// Where a later turn finds what was left out, the latest first.
+fn kept(left_out: &[LeftOut]) -> String {
+    if left_out.is_empty() {
+        return String::new();
+    }
+    let lines =
+        left_out.iter().rev().map(|it| format!("In {}: {}", it.kept.short(), it.items.join(", ")));
+    format!(
+        "If the work needs one, run `git checkout COMMIT -- PATH`, which also has it committed.\n\n{}",
+        fenced("", clip(&bullets(lines), MAX_LEFT_OUT))
+    )
 }
 
 fn brief(prompt: Prompt, order: &Order, brief: &Brief, situation: &Situation) -> Prompt {

@@ -113,6 +113,14 @@ impl Context<'_> {
             ));
             warnings.extend(weakened.iter().map(|it| Warning::new(WarningKind::WeakenedTests, it)));
         }
+        let left_out: Vec<_> = self.order.left_out.iter().flat_map(|it| it.items.clone()).collect();
+        if !left_out.is_empty() {
+            change = change.note(format!(
+                "The author also wrote these, which could not be committed. Unless the diff adds \
+                 them, the change must work without them:\n{}",
+                data(&left_out.join("\n"))
+            ));
+        }
         let strays = self.outside_paths(change.diff()).join(", ");
         if !strays.is_empty() {
             change = change

@@ -6,18 +6,20 @@
 
 use std::{fs, path::PathBuf, sync::PoisonError};
 
+use orch_agents::Reply;
 use orch_core::{
     agent::{AgentFailure, FailureKind, Usage},
-    id::{CommitId, Revision, TreeId},
-    session::{Brief, Edit, JobId, Outcome, Report, Turn, Warning, WarningKind, Written},
+    id::{CommitId, Revision},
+    session::{Brief, Edit, JobId, LeftOut, Outcome, Report, Turn, Warning, WarningKind, Written},
     text::clip,
 };
-use orch_git::{Checkout, Merged, OwnRef};
+use orch_git::{Checkout, Merged, OwnRef, Work};
+use orch_process::Launcher;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Context, Stop, failed,
-    prompt::{self, Situation},
+    prompt::{self, Prompt, Situation},
 };
 use crate::workspace::Workspace;
 
@@ -26,6 +28,9 @@ const MAX_REPLY: usize = 16_000;
 
 /// The most diff that a repair is shown of the tasks that it must reconcile.
 const MAX_CULPRIT_DIFF: usize = 60_000;
+
+/// The most things that are named of what a turn left out. The commit that keeps them names all.
+const MAX_LEFT_OUT: usize = 100;
 
 /// A turn that has been paid for, and whose files have yet to be looked at.
 #[derive(Serialize, Deserialize)]
@@ -52,18 +57,23 @@ impl Context<'_> {
             (None, Some(draft)) => self.repo.resolve(draft.as_str()).await?,
             (None, None) => start.revision.clone(),
         };
-        let receipt = fs::read(self.receipt()).ok();
+        let earlier = self.repo.rescued_work(&from).await?;
+        let receipt = fs::read(self.receipt()).ok().filter(|_| earlier.defects.is_empty());
         if let Some(receipt) = receipt.and_then(|json| serde_json::from_slice(&json).ok()) {
-            return self.conclude(turn, &start, &from.tree, receipt).await;
+            return self.conclude(turn, &start, earlier, receipt).await;
         }
+        // One that was of no use must not vouch for the files of this attempt.
+        _ = fs::remove_file(self.receipt());
 
         let slots = || self.runner.slots.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = slots().get(&self.order.job.lane).copied();
-        let workspace =
-            self.workspace(Checkout::for_work(from.commit.clone(), rescue).prefer(slot)).await?;
+        let (checkout, logs) =
+            (Checkout::for_agent(from.commit.clone()).prefer(slot), self.file("logs"));
+        let mut workspace = Workspace::open(self.orch(), checkout, self.purpose(&logs)).await?;
         slots().insert(self.order.job.lane.clone(), workspace.lease().slot());
+        let launcher = workspace.begin_work(rescue).await?;
 
-        match self.take_turn(turn, &start, &from, &workspace).await {
+        match self.take_turn(turn, &start, &earlier, &workspace, &launcher).await {
             Ok(report) => {
                 workspace.release().await?;
                 Ok(report)
@@ -94,31 +104,25 @@ impl Context<'_> {
         self.runner.folder.join(format!("{}-{phase}.receipt", self.first_job()))
     }
 
+    /// `earlier` is what the workspace started with, which may be an unfinished attempt at this turn.
     async fn take_turn(
         &self,
         turn: &Turn,
         start: &Merged,
-        from: &Revision,
+        earlier: &Work,
         workspace: &Workspace,
+        launcher: &Launcher,
     ) -> Result<Report, Stop> {
-        let agent = self.agent()?;
         let situation = Situation {
             conflicts: start.conflicts.clone(),
             culprits: self.culprits(&turn.brief).await?,
-            is_continued: from.tree != start.revision.tree,
+            is_continued: earlier.tree != start.revision.tree || earlier.kept.is_some(),
+            left_out: self.order.left_out.iter().cloned().chain(left_out(earlier)).collect(),
             failed_setup: workspace.failed_setup().cloned(),
         };
-        let (whole, follow_up) = prompt::write(self.order, turn, &situation);
-        let launcher = workspace.agent_launcher()?;
-        let secrets = launcher.known_secrets().clone();
-        let mut request = self.request(turn.role, whole.after(agent.instructions()));
-        request = request.checkout(workspace.lease().path()).launcher(launcher);
-        if let Some(conversation) = &turn.conversation {
-            request = request.resume(conversation.clone().into(), follow_up.after(None));
-        }
-
-        self.row.activity("");
-        let reply = agent.run(request).await?;
+        let prompts = prompt::write(self.order, turn, &situation);
+        let reply =
+            self.call(turn, prompts, turn.conversation.clone(), workspace, launcher).await?;
         let warning = situation.failed_setup.map(|setup| {
             let (command, reason) = (setup.command, setup.reason.unwrap_or_default());
             Warning::new(WarningKind::Workspace, format!("the set-up `{command}` failed: {reason}"))
@@ -126,34 +130,83 @@ impl Context<'_> {
         let written = Written {
             edit: Edit::Nothing,
             author: reply.author(turn.agent.clone()),
-            reply: clip(&secrets.mask(&reply.text), MAX_REPLY).to_owned(),
+            reply: clip(&launcher.known_secrets().mask(&reply.text), MAX_REPLY).to_owned(),
             conversation: reply.conversation.map(Into::into),
             left_out: None,
         };
-        let receipt = Receipt { written, usage: reply.usage, warnings: Vec::from_iter(warning) };
-        // Without it the turn still counts, unless orch dies in the next moment too.
-        let _ = fs::write(self.receipt(), serde_json::to_vec(&receipt)?);
+        let mut receipt =
+            Receipt { written, usage: reply.usage, warnings: Vec::from_iter(warning) };
+        self.file_receipt(&receipt)?;
 
-        match workspace.lease().snapshot().await {
-            Ok(tree) => self.conclude(turn, start, &tree, receipt).await,
-            Err(error) if is_the_agents_doing(&error) => {
-                fs::remove_file(self.receipt())?;
-                let failure = AgentFailure::new(FailureKind::Crashed, error.to_string());
-                Err(AgentFailure { usage: receipt.usage, ..failure }.into())
+        let mut work = workspace.lease().snapshot().await?;
+        if let Some(prompts) = prompt::left_out(self.order, &work) {
+            let conversation = receipt.written.conversation.clone();
+            match self.call(turn, prompts, conversation, workspace, launcher).await {
+                Ok(reply) => {
+                    receipt.usage += reply.usage;
+                    receipt.written.conversation = reply.conversation.map(Into::into);
+                }
+                // The turn stands without this call, and what it would have mended is named.
+                Err(Stop::Agent(failure)) if !self.cancel.is_cancelled() => {
+                    receipt.usage += failure.usage
+                }
+                Err(stop) => return Err(stop),
             }
-            Err(error) => Err(error.into()),
+            self.file_receipt(&receipt)?;
+            work = workspace.lease().snapshot().await?;
         }
+        if work.defects.is_empty() {
+            return self.conclude(turn, start, work, receipt).await;
+        }
+        _ = fs::remove_file(self.receipt());
+        let failure = AgentFailure::new(FailureKind::Crashed, work.defects.join("; "));
+        Err(AgentFailure { usage: receipt.usage, ..failure }.into())
     }
 
-    /// Commits what the turn left, and writes the job's ref.
+    /// Calls the turn's agent with the whole prompt, or with its follow-up if it can resume `conversation`.
+    async fn call(
+        &self,
+        turn: &Turn,
+        (whole, follow_up): (Prompt, Prompt),
+        conversation: Option<serde_json::Value>,
+        workspace: &Workspace,
+        launcher: &Launcher,
+    ) -> Result<Reply, Stop> {
+        let agent = self.agent()?;
+        let mut request = self.request(turn.role, whole.after(agent.instructions()));
+        request = request.checkout(workspace.lease().path()).launcher(launcher.clone());
+        if let Some(conversation) = conversation {
+            request = request.resume(conversation.into(), follow_up.after(None));
+        }
+        self.row.activity("");
+        Ok(agent.run(request).await?)
+    }
+
+    fn file_receipt(&self, receipt: &Receipt) -> Result<(), Stop> {
+        // Without it the turn still counts, unless orch dies in the next moment too.
+        _ = fs::write(self.receipt(), serde_json::to_vec(receipt)?);
+        Ok(())
+    }
+
+    /// Commits the turn's work, keeps what that leaves out, and writes the job's ref.
     async fn conclude(
         &self,
         turn: &Turn,
         start: &Merged,
-        tree: &TreeId,
-        Receipt { mut written, usage, warnings }: Receipt,
+        work: Work,
+        Receipt { mut written, usage, mut warnings }: Receipt,
     ) -> Result<Report, Stop> {
-        let (edit, result) = self.edit(turn, start, tree, &written.author).await?;
+        written.left_out = left_out(&work);
+        if let Some(LeftOut { items, kept }) = &written.left_out {
+            let (lane, name) = (&self.order.job.lane, self.turn_ref("kept")?);
+            self.repo.set_ref(&name, kept).await?;
+            let message = format!(
+                "`{lane}` wrote what is not in its commit: {}. See {name}",
+                items.join(", ")
+            );
+            warnings.push(Warning::new(WarningKind::Workspace, message));
+        }
+        let (edit, result) = self.edit(turn, start, &work.tree, &written.author).await?;
         written.edit = edit;
         let report = Report { outcome: Outcome::Written(written), usage, warnings };
         Ok(self.repo.record(&self.turn_ref("jobs")?, &result, report).await?.note)
@@ -170,7 +223,7 @@ impl Context<'_> {
             Some(saved) => self.repo.read_ref(&saved).await?.unwrap_or(from),
             None => from,
         };
-        Ok((left.tree != start.revision.tree).then_some(left.commit))
+        Ok((left != start.revision).then_some(left.commit))
     }
 
     async fn culprits(&self, brief: &Brief) -> orch_git::Result<Vec<prompt::Guilty>> {
@@ -188,7 +241,13 @@ impl Context<'_> {
     }
 }
 
-fn is_the_agents_doing(error: &orch_git::Error) -> bool {
-    use orch_git::Error::*;
-    matches!(error, Unfinished(_) | Unmerged(_) | EditedSubmodule(_) | NestedRepository(_))
+fn left_out(work: &Work) -> Option<LeftOut> {
+    // What may be work comes first.
+    let (likely, others): (Vec<_>, Vec<_>) = work.omitted.iter().partition(|it| it.may_be_work);
+    let mut items: Vec<_> = likely.into_iter().chain(others).map(|it| it.text.clone()).collect();
+    if items.len() > MAX_LEFT_OUT {
+        let more = items.split_off(MAX_LEFT_OUT).len();
+        items.push(format!("{more} more"));
+    }
+    Some(LeftOut { kept: work.kept.clone().filter(|_| !items.is_empty())?, items })
 }

@@ -23,7 +23,10 @@ use super::{
 use crate::{
     Error, Orch,
     progress::Row,
-    session::{job::Fault, narrate},
+    session::{
+        job::{Fault, own_ref},
+        narrate,
+    },
     settings::Cluster,
 };
 
@@ -211,6 +214,9 @@ impl Outing<'_> {
             parcel::spread(self.order, &files, folder)?;
             parcel::logs(&mut report)
                 .for_each(|log| *log = folder.join(&log).display().to_string());
+            if let Some(kept) = parcel::kept(&report) {
+                depot.repo.set_ref(&own_ref(self.order, "kept")?, kept).await?;
+            }
             return Ok(Some(report));
         }
         if let Some(saved) = depot.read(key, Shelf::Saved).await? {

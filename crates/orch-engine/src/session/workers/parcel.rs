@@ -125,6 +125,14 @@ pub(super) fn output(report: &Report) -> Option<&CommitId> {
     }
 }
 
+/// The commit that keeps what a turn could not commit.
+pub(super) fn kept(report: &Report) -> Option<&CommitId> {
+    match &report.outcome {
+        Outcome::Written(written) => written.left_out.as_ref().map(|it| &it.kept),
+        _ => None,
+    }
+}
+
 /// The paths of the gates' logs, which differ from one machine to the next.
 pub(super) fn logs(report: &mut Report) -> impl Iterator<Item = &mut String> {
     let results = match &mut report.outcome {

@@ -159,7 +159,9 @@ impl Site {
                 *log = relative.display().to_string();
             }
         }
-        let made = Vec::from_iter(parcel::output(&report).cloned());
+        let made = Vec::from_iter(
+            parcel::output(&report).into_iter().chain(parcel::kept(&report)).cloned(),
+        );
         parcel::pack(&self.depot.repo, &report, parcel::gather(order, &self.folder)?, &made).await
     }
 
@@ -175,6 +177,7 @@ impl Site {
     async fn forget(&self, key: &JobKey, order: &Order, sent: CommitId) -> Result<()> {
         let mut writes = vec![
             RefWrite::Delete(own_ref(order, "jobs")?),
+            RefWrite::Delete(own_ref(order, "kept")?),
             RefWrite::Delete(own_ref(order, "rescue")?),
         ];
         for shelf in [Shelf::Order, Shelf::Saved, Shelf::Result] {

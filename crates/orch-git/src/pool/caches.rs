@@ -1,0 +1,118 @@
+//! What an untracked file is, judged by its name and its neighbours. Tracked files never come here.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+
+/// Files and folders that tools leave behind, and make again when they are missing.
+const CACHES: [&str; 16] = [
+    "*.egg-info",
+    "*.pyc",
+    "*.tsbuildinfo",
+    ".DS_Store",
+    ".coverage",
+    ".eslintcache",
+    ".gradle",
+    ".hypothesis",
+    ".mypy_cache",
+    ".nox",
+    ".parcel-cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".tox",
+    ".turbo",
+    "__pycache__",
+];
+
+const PACKAGE_FOLDERS: [&str; 3] = ["node_modules", "bower_components", "__pypackages__"];
+
+/// A folder that holds one of these is a virtualenv, a conda environment or Composer's.
+const PACKAGE_MARKERS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "composer/installed.json"];
+
+/// Where builds and test runs usually write, at the top of a project.
+const OUTPUT_FOLDERS: [&str; 14] = [
+    ".cache",
+    ".next",
+    ".nuxt",
+    ".nyc_output",
+    ".orch-build",
+    ".svelte-kit",
+    "_build",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "obj",
+    "out",
+    "target",
+];
+
+const OUTPUT_FILES: [&str; 14] = [
+    "*.a",
+    "*.bak",
+    "*.class",
+    "*.d",
+    "*.dylib",
+    "*.log",
+    "*.map",
+    "*.o",
+    "*.orig",
+    "*.out",
+    "*.so",
+    "*.tmp",
+    "coverage.*",
+    "junit.xml",
+];
+
+/// A folder with one of these is the top of a project.
+const MANIFESTS: [&str; 10] = [
+    "*.csproj",
+    "CMakeLists.txt",
+    "Cargo.toml",
+    "Makefile",
+    "build.gradle*",
+    "go.mod",
+    "package.json",
+    "pom.xml",
+    "pyproject.toml",
+    "setup.py",
+];
+
+/// Whether the folder at `path` is where a package manager installs.
+pub(super) fn is_packages(path: &Path) -> bool {
+    is_named(path, &PACKAGE_FOLDERS) || PACKAGE_MARKERS.iter().any(|it| path.join(it).exists())
+}
+
+/// Whether `path` is a cache by its name.
+pub(super) fn is_cache(path: &Path) -> bool {
+    is_named(path, &CACHES)
+}
+
+/// Whether the folder at `path` declares itself a cache, as <https://bford.info/cachedir/> describes.
+pub(super) fn is_tagged(path: &Path) -> bool {
+    path.join("CACHEDIR.TAG").is_file()
+}
+
+/// Whether the ignored file or folder at `path`, in the workspace at `top`, is likely a build's.
+pub(super) fn is_output(top: &Path, path: &Path) -> bool {
+    let is_project = |folder: &Path| {
+        let mut entries = fs::read_dir(top.join(folder)).into_iter().flatten().flatten();
+        folder.as_os_str().is_empty() || entries.any(|it| is_named(&it.path(), &MANIFESTS))
+    };
+    is_named(path, &OUTPUT_FILES)
+        || (is_named(path, &OUTPUT_FOLDERS) && path.parent().is_some_and(is_project))
+}
+
+/// Patterns, as in `.gitignore`, for the caches and packages that their names give away.
+pub(super) fn patterns() -> impl Iterator<Item = String> {
+    CACHES.into_iter().chain(PACKAGE_FOLDERS).chain([".venv"]).map(str::to_owned)
+}
+
+/// Whether the last name of `path` fits one of `patterns`, each of which may hold one `*`.
+fn is_named(path: &Path, patterns: &[&str]) -> bool {
+    let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    patterns.iter().any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == *pattern,
+    })
+}

@@ -1,0 +1,86 @@
+//! What an agent writes and git cannot take is named and kept.
+
+use orch_git::Work;
+
+use crate::*;
+
+/// Each omission, marked with `!` if it goes back to the agent.
+fn omitted(work: &Work) -> Vec<String> {
+    let mark = |may_be_work| if may_be_work { "!" } else { "" };
+    let mut all: Vec<_> =
+        work.omitted.iter().map(|it| format!("{}{}", mark(it.may_be_work), it.text)).collect();
+    all.sort();
+    all
+}
+
+#[tokio::test]
+async fn ignored_files_are_named_and_kept_unless_they_are_caches() {
+    let user =
+        TestRepo::with_files([(".gitignore", "build/\n*.log\n"), ("tests/node_modules/a.js", "")]);
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    let caches = ["__pycache__/a.pyc", "out/CACHEDIR.TAG", "out/big", "build/node_modules/x/y.js"];
+    let others = [
+        "tools/build/steps.py",
+        "run.log",
+        "node_modules/x/y.js",
+        "tests/node_modules/b.js",
+        ":odd",
+    ];
+    caches.iter().chain(&others).for_each(|path| _ = agent.write(path, "text"));
+    (0..9).for_each(|n| _ = agent.write(format!("build/{n}.js"), ""));
+    agent.git(["add", "-A"]);
+
+    let work = lease.snapshot().await.unwrap();
+    let expected = [
+        "!node_modules/ (installed packages, which nothing ignores)",
+        "!tools/build/steps.py (git ignores it)",
+        "build/ (9 files; git ignores it)",
+        "run.log (git ignores it)",
+    ];
+    assert_eq!(omitted(&work), expected);
+    assert_eq!(
+        files(&user, &work.tree),
+        [".gitignore", ":odd", "tests/node_modules/a.js", "tests/node_modules/b.js"]
+    );
+    assert_eq!(show(&user, work.kept.unwrap(), "tools/build/steps.py"), "text");
+}
+
+#[tokio::test]
+async fn a_stash_or_a_branch_is_kept_unless_the_files_have_its_changes() {
+    let user = sample();
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    agent.write("a.txt", "applied").write("new.txt", "").git(["stash", "-u"]);
+    agent.git(["stash", "apply"]);
+    assert_eq!(lease.snapshot().await.unwrap().kept, None);
+
+    let side = agent.branch("side").commit("On the side");
+    agent.switch("main");
+    for _ in ["imported", "known"] {
+        let work = lease.snapshot().await.unwrap();
+        let omitted = omitted(&work);
+        assert!(
+            omitted[0].starts_with("!a stash") && omitted[0].contains("new.txt"),
+            "{omitted:?}"
+        );
+        assert!(omitted[1].starts_with("!the branch side"), "{omitted:?}");
+        user.git(["merge-base", "--is-ancestor", &side, work.kept.unwrap().as_str()]);
+    }
+    assert_eq!(show(&user, side, "a.txt"), "applied");
+}
+
+#[tokio::test]
+async fn an_interrupted_turn_gets_its_ignored_files_back() {
+    let user = sample();
+    let pool = pool(&user).await;
+    work(&pool, &user).await.1.write("src/target/needed.c", "text");
+    pool.clean().await.unwrap();
+
+    let rescued = pool.repo().read_ref(&hidden("rescue")).await.unwrap().unwrap();
+    let mut lease = pool.writer(Checkout::for_agent(rescued.commit)).await.unwrap();
+    lease.begin_work(hidden("rescue")).await.unwrap();
+    assert_eq!(inside(&user, &lease).read("src/target/needed.c"), "text");
+    assert_eq!(
+        omitted(&lease.snapshot().await.unwrap()),
+        ["!src/target/needed.c (git ignores it)"]
+    );
+}
