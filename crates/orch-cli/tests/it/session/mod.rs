@@ -4,6 +4,7 @@ mod agents;
 mod crashes;
 mod gates;
 mod integration;
+mod oracles;
 mod planning;
 mod pushing;
 mod tasks;
