@@ -43,8 +43,8 @@ pub use error::{Error, Result};
 pub use history::{Commit, DefaultBranch};
 pub use merge::Merged;
 pub use pool::{
-    Checkout, Cleaned, DueSetup, Lease, MAX_WORKSPACES, Omission, Pool, ReviewerLease, SetupEnd,
-    SetupKey, SlotId, Work, WriterLease,
+    Checkout, Cleaned, DueSetup, INCLUDE_KEY, Lease, MAX_WORKSPACES, Omission, Pool, ReviewerLease,
+    SetupEnd, SetupKey, SlotId, Work, WriterLease,
 };
 pub use refs::{CheckedOut, OwnRef, Recorded, RefWrite};
 pub use remote::{Auth, ConfiguredRemote, Rejection, Remote};

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 use git2::{Oid, Repository, RepositoryOpenFlags};
@@ -22,6 +22,10 @@ use crate::{Error, Result};
 const UNFINISHED: [(&str, &str); 3] =
     [("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("sequencer", "cherry-pick")];
 
+/// The git setting with which an agent names a path that set-up wrote, to have it committed. Staging
+/// cannot say that, since `git add -A` stages such files too.
+pub const INCLUDE_KEY: &str = "orch.include";
+
 #[derive(Debug, Default)]
 pub(super) struct AgentGit {
     git_dir: PathBuf,
@@ -33,6 +37,8 @@ pub(super) struct AgentGit {
     pub(super) elsewhere: Vec<(String, CommitId)>,
     /// What is staged, if the agent has used the index.
     pub(super) staged: Option<Staged>,
+    /// The values of [`INCLUDE_KEY`].
+    included: Vec<PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -57,6 +63,11 @@ impl AgentGit {
             git.staged = git.read_index(folder).await.ok();
         }
         git
+    }
+
+    /// Whether the agent has asked for `path` to be committed, although set-up wrote it.
+    pub(super) fn includes(&self, path: &Path) -> bool {
+        self.included.iter().any(|included| path.starts_with(included))
     }
 
     /// Why the files hold only part of the work, if git was left in the middle of something.
@@ -110,7 +121,15 @@ impl AgentGit {
                 );
             }
         }
+        let mut included = Vec::new();
+        repo.config()?.multivar(INCLUDE_KEY, None)?.for_each(|entry| {
+            let parts = entry.has_value().then(|| as_path(entry.value_bytes()).components());
+            included.extend(
+                parts.map(|parts| parts.filter(|it| *it != Component::CurDir).collect::<PathBuf>()),
+            );
+        })?;
         Ok(Self {
+            included,
             git_dir: repo.path().to_owned(),
             objects: repo.commondir().join("objects"),
             head: head.map(commit_id),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// Files and folders that tools leave behind, and make again when they are missing.
-const CACHES: [&str; 16] = [
+const CACHES: &[&str] = &[
     "*.egg-info",
     "*.pyc",
     "*.tsbuildinfo",
@@ -24,13 +24,13 @@ const CACHES: [&str; 16] = [
     "__pycache__",
 ];
 
-const PACKAGE_FOLDERS: [&str; 3] = ["node_modules", "bower_components", "__pypackages__"];
+const PACKAGE_FOLDERS: &[&str] = &["node_modules", "bower_components", "__pypackages__"];
 
 /// A folder that holds one of these is a virtualenv, a conda environment or Composer's.
-const PACKAGE_MARKERS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "composer/installed.json"];
+const PACKAGE_MARKERS: &[&str] = &["pyvenv.cfg", "conda-meta", "composer/installed.json"];
 
 /// Where builds and test runs usually write, at the top of a project.
-const OUTPUT_FOLDERS: [&str; 14] = [
+const OUTPUT_FOLDERS: &[&str] = &[
     ".cache",
     ".next",
     ".nuxt",
@@ -39,33 +39,42 @@ const OUTPUT_FOLDERS: [&str; 14] = [
     ".svelte-kit",
     "_build",
     "build",
+    "cmake-build-*",
     "coverage",
     "dist",
     "htmlcov",
     "obj",
     "out",
+    "playwright-report",
     "target",
+    "test-results",
+    "tmp",
 ];
 
-const OUTPUT_FILES: [&str; 14] = [
+const OUTPUT_FILES: &[&str] = &[
     "*.a",
     "*.bak",
     "*.class",
     "*.d",
     "*.dylib",
+    "*.lock",
     "*.log",
     "*.map",
     "*.o",
     "*.orig",
     "*.out",
+    "*.pid",
     "*.so",
     "*.tmp",
-    "coverage.*",
+    "coverage.xml",
     "junit.xml",
+    "lcov.info",
+    "package-lock.json",
+    "pnpm-lock.yaml",
 ];
 
 /// A folder with one of these is the top of a project.
-const MANIFESTS: [&str; 10] = [
+const MANIFESTS: &[&str] = &[
     "*.csproj",
     "CMakeLists.txt",
     "Cargo.toml",
@@ -80,12 +89,12 @@ const MANIFESTS: [&str; 10] = [
 
 /// Whether the folder at `path` is where a package manager installs.
 pub(super) fn is_packages(path: &Path) -> bool {
-    is_named(path, &PACKAGE_FOLDERS) || PACKAGE_MARKERS.iter().any(|it| path.join(it).exists())
+    is_named(path, PACKAGE_FOLDERS) || PACKAGE_MARKERS.iter().any(|it| path.join(it).exists())
 }
 
 /// Whether `path` is a cache by its name.
 pub(super) fn is_cache(path: &Path) -> bool {
-    is_named(path, &CACHES)
+    is_named(path, CACHES)
 }
 
 /// Whether the folder at `path` declares itself a cache, as <https://bford.info/cachedir/> describes.
@@ -97,15 +106,15 @@ pub(super) fn is_tagged(path: &Path) -> bool {
 pub(super) fn is_output(top: &Path, path: &Path) -> bool {
     let is_project = |folder: &Path| {
         let mut entries = fs::read_dir(top.join(folder)).into_iter().flatten().flatten();
-        folder.as_os_str().is_empty() || entries.any(|it| is_named(&it.path(), &MANIFESTS))
+        folder.as_os_str().is_empty() || entries.any(|it| is_named(&it.path(), MANIFESTS))
     };
-    is_named(path, &OUTPUT_FILES)
-        || (is_named(path, &OUTPUT_FOLDERS) && path.parent().is_some_and(is_project))
+    is_named(path, OUTPUT_FILES)
+        || (is_named(path, OUTPUT_FOLDERS) && path.parent().is_some_and(is_project))
 }
 
 /// Patterns, as in `.gitignore`, for the caches and packages that their names give away.
 pub(super) fn patterns() -> impl Iterator<Item = String> {
-    CACHES.into_iter().chain(PACKAGE_FOLDERS).chain([".venv"]).map(str::to_owned)
+    CACHES.iter().chain(PACKAGE_FOLDERS).chain(&[".venv"]).map(ToString::to_string)
 }
 
 /// Whether the last name of `path` fits one of `patterns`, each of which may hold one `*`.

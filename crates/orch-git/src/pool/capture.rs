@@ -65,15 +65,16 @@ impl Capture<'_> {
         listed.retain(|it| {
             !edits.linked.iter().any(|(link, _)| folder.relative(&it.path).starts_with(link))
         });
-        let new = NewFiles::sort(&remaining, &listed, staged, self.before).await?;
+        let new = NewFiles::sort(&remaining, &listed, git, self.before).await?;
         edits.written.extend(new.work);
         self.left_out.omitted.extend(new.omitted);
         self.left_out.files.extend(new.kept);
 
         let tree = edits.tree(folder).await?;
         match self.before.terms.rewritten_in(&folder.prefix) {
-            Some(set_up) if set_up.tree == tree => Ok(folder.revision.tree.clone()),
-            Some(set_up) => staging::without_set_up(folder, &set_up.commit, &tree).await,
+            Some(set_up) => {
+                staging::without_set_up(folder, set_up, &tree, |it| git.includes(it)).await
+            }
             None => Ok(tree),
         }
     }
@@ -192,7 +193,7 @@ async fn untrack(folder: &mut Folder, staged: &Staged, edits: &mut Edits) -> Res
     let removed: HashSet<&Path> = edits.removed.iter().map(PathBuf::as_path).collect();
     let is_unstaged = |path: &&Path| !staged.paths.contains_key(*path) && !removed.contains(path);
     let unstaged: Vec<_> = folder.files.iter().map(PathBuf::as_path).filter(is_unstaged).collect();
-    let ignored: HashSet<_> = staging::ignored(folder, &unstaged).await?.into_iter().collect();
+    let ignored = staging::ignored(folder, &unstaged).await?;
     for edited in edits.written.extract_if(.., |path| ignored.contains(path)) {
         folder.files.remove(&edited);
     }

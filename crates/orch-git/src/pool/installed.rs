@@ -65,6 +65,11 @@ impl Installed {
         remove(&file_in(slot))
     }
 
+    /// The files that set-up made, apart from packages.
+    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.outputs.iter().filter(|(_, it)| it.digest.is_some()).map(|(path, _)| Path::new(path))
+    }
+
     pub(super) fn made(&self, path: &Path) -> bool {
         self.outputs.contains_key(&text_of(path))
     }

@@ -47,6 +47,7 @@ use std::path::{Path, PathBuf};
 
 use orch_core::id::CommitId;
 
+pub use self::agent_git::INCLUDE_KEY;
 use self::disk::FileLock;
 pub use self::lease::Lease;
 pub use self::left_out::{Omission, Work};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use orch_core::words::count;
 
-use super::agent_git::Staged;
+use super::agent_git::AgentGit;
 use super::folder::Folder;
 use super::installed::{Installed, digest};
 use super::left_out::Omission;
@@ -43,13 +43,14 @@ impl NewFiles {
     pub(super) async fn sort(
         folder: &Folder,
         listed: &[Untracked],
-        staged: Option<&Staged>,
+        git: &AgentGit,
         before: Before<'_>,
     ) -> Result<Self> {
         let mut sorted = Self::default();
         let (mut written, mut installs) = (Vec::new(), Vec::new());
-        let is_staged =
-            |path: &Path| staged.is_some_and(|it| it.paths.contains_key(folder.relative(path)));
+        let is_staged = |path: &Path| {
+            git.staged.as_ref().is_some_and(|it| it.paths.contains_key(folder.relative(path)))
+        };
         // The folder that the listing is in, of which only staged files count, or none at all.
         let mut passing: Option<(&Path, bool)> = None;
         for entry @ Untracked { path, kind, .. } in listed {
@@ -73,7 +74,8 @@ impl NewFiles {
                 }
             }
             let counts = passing.is_none_or(|(_, if_staged)| if_staged && is_staged(path));
-            if counts && *kind == Kind::File && !before.has_content(entry) {
+            let is_new = || !before.has_content(entry) || git.includes(folder.relative(path));
+            if counts && *kind == Kind::File && is_new() {
                 written.push(path);
             }
         }
@@ -82,8 +84,7 @@ impl NewFiles {
         let asked =
             written.iter().chain(&installs).flat_map(|path| folder.relative(path).ancestors());
         let asked: HashSet<_> = asked.filter(|path| !path.as_os_str().is_empty()).collect();
-        let ignored: HashSet<_> =
-            staging::ignored(folder, &Vec::from_iter(asked)).await?.into_iter().collect();
+        let ignored = staging::ignored(folder, &Vec::from_iter(asked)).await?;
         let is_excluded =
             |path: &&Path| ignored.contains(*path) || folder.submodules.contains_key(*path);
         let mut groups = BTreeMap::<PathBuf, Vec<&Path>>::new();

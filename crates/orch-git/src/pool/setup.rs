@@ -10,7 +10,6 @@ use std::sync::Arc;
 use orch_core::id::TreeId;
 use walkdir::WalkDir;
 
-use super::cargo;
 use super::folder::Folder;
 use super::installed::{Installed, Output, digest};
 use super::reads::{self, Changed, Reads};
@@ -18,6 +17,7 @@ use super::slot::Slot;
 use super::staging::{self, Edits};
 use super::untracked::{self, Kind, Submodules, Untracked};
 use super::writer::WriterLease;
+use super::{caches, cargo};
 use crate::Result;
 use crate::error::At;
 use crate::run::{blocking, text_of};
@@ -150,6 +150,24 @@ impl WriterLease {
             changed.extend(staging::differing(folder, &before.tree, &now).await?);
         }
         Ok(changed)
+    }
+
+    /// What `git status` shows because of set-up: the tracked files that it changed, and its new files
+    /// that nothing ignores.
+    pub async fn written_by_setup(&self) -> Result<Vec<String>> {
+        let top = &*self.top;
+        let set_up = self.terms.rewritten_in(&top.prefix).unwrap_or(&top.revision);
+        let mut written = staging::differing(top, &top.revision.tree, &set_up.tree).await?;
+        let is_plain = |path: &&Path| {
+            !path.ancestors().any(|it| {
+                caches::is_cache(it) || it.ends_with(".git") || top.submodules.contains_key(it)
+            })
+        };
+        let made: Vec<_> =
+            self.installed.iter().flat_map(Installed::files).filter(is_plain).collect();
+        let ignored = staging::ignored(top, &made).await?;
+        written.extend(made.into_iter().filter(|path| !ignored.contains(*path)).map(text_of));
+        Ok(written)
     }
 
     async fn changed_since(&self, last: &Installed) -> Changed {

@@ -1,16 +1,17 @@
 //! Building a tree from a folder's files, in a copy of its index.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use git2::{ObjectType, Oid};
-use orch_core::id::{CommitId, TreeId};
+use orch_core::id::{CommitId, Revision, TreeId};
 
 use super::folder::Folder;
-use crate::Result;
 use crate::history::format_of;
 use crate::run::{Git, as_path, between_nuls, blocking, path_list, text_of};
 use crate::snapshot::IndexCopy;
+use crate::{Merged, Result};
 
 /// The edits that turn a folder's commit into its files.
 #[derive(Debug, Default)]
@@ -81,31 +82,35 @@ pub(super) async fn tree_of(folder: &Folder, files: &[PathBuf]) -> Result<TreeId
     index.write_tree().await
 }
 
-/// `edited`, less the changes that set-up made when it turned the folder's commit into `set_up`.
-/// Where the two changed the same lines, the file is taken as it is in `edited`.
+/// `edited`, less the changes that set-up made when it turned the folder's commit into `set_up`. A file
+/// is taken as it is in `edited` if `is_included` holds for it, or if the two changed the same lines.
 pub(super) async fn without_set_up(
     folder: &Folder,
-    set_up: &CommitId,
+    set_up: &Revision,
     edited: &TreeId,
+    is_included: impl Fn(&Path) -> bool,
 ) -> Result<TreeId> {
-    let (repo, base) = (&folder.repo, std::slice::from_ref(set_up));
+    let (repo, base) = (&folder.repo, std::slice::from_ref(&set_up.commit));
     let undone = repo.internal_commit(&folder.revision.tree, base, "Undo the set-up").await?.commit;
     let edited = repo.internal_commit(edited, base, "Edit").await?.commit;
-    let merged = repo.merge(&[undone, edited.clone()]).await?;
-    if merged.conflicts.is_empty() {
-        return Ok(merged.revision.tree);
+    let Merged { revision, conflicts: mut whole, .. } =
+        repo.merge(&[undone, edited.clone()]).await?;
+    let rewritten = repo.changes(&folder.revision.tree, &set_up.tree).await?;
+    whole.extend(rewritten.iter().filter(|it| is_included(&it.path)).map(|it| text_of(&it.path)));
+    if whole.is_empty() {
+        return Ok(revision.tree);
     }
     let index = IndexCopy::empty(|command| folder.git(command))?;
-    index.git("read-tree").args([merged.revision.tree.as_str()]).run().await?;
+    index.git("read-tree").args([revision.tree.as_str()]).run().await?;
     let take = index.git("reset").args(["--quiet", "--no-refresh", edited.as_str(), "--"]);
-    take.literal_paths(&merged.conflicts).run().await?;
+    take.literal_paths(&whole).run().await?;
     index.write_tree().await
 }
 
 /// Those of `paths` that the folder's ignore rules cover.
-pub(super) async fn ignored(folder: &Folder, paths: &[&Path]) -> Result<Vec<PathBuf>> {
+pub(super) async fn ignored(folder: &Folder, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
     if paths.is_empty() {
-        return Ok(Vec::new());
+        return Ok(HashSet::new());
     }
     // `./` keeps a name that starts with a colon from being read as a pathspec.
     let names = path_list(paths.iter().map(|path| Path::new(".").join(path)));

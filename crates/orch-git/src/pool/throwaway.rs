@@ -69,6 +69,7 @@ pub(super) fn create(folder: &Folder) -> Result<PathBuf> {
 
     let source = open(folder.repo.git_dir())?;
     copy_refs(&source, &git_dir)?;
+    write(&git_dir.join("logs/HEAD"), "")?;
     let mut head = git_dir.join("HEAD");
     // As in a clone, the top is on a branch and a submodule is not.
     if folder.prefix.as_os_str().is_empty() {

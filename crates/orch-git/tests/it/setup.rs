@@ -135,6 +135,18 @@ async fn what_set_up_wrote_is_not_work_and_the_agents_edits_beside_it_are() {
         let contents =
             ["both", "conf", "lock", "src/target/arm.c"].map(|path| show(&user, &tree, path));
         assert_eq!(contents, ["3", "a\n\n\n\nedit", "1", "edit"]);
+
+        assert_eq!(
+            lease.written_by_setup().await.unwrap(),
+            ["both", "conf", "lock", "src/target/gen.h"]
+        );
+        agent.git(["config", "--add", "orch.include", "./lock"]);
+        agent.git(["config", "--add", "orch.include", "src/target/"]);
+        let tree = crate::tree(&lease).await;
+        assert_eq!(
+            ["lock", "src/target/gen.h"].map(|path| show(&user, &tree, path)),
+            ["2", "secret"]
+        );
         lease.release().await.unwrap();
     }
 }

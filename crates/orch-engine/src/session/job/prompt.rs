@@ -10,7 +10,7 @@ use orch_core::{
     session::{Brief, Charter, CheckLog, LeftOut, Order, Planning, Reading, Request, Source, Turn},
     text::{clip, fenced},
 };
-use orch_git::Work;
+use orch_git::{INCLUDE_KEY, Work};
 
 /// The most tasks of a plan that are named to the writer or the reviewer of one of them.
 const MAX_NEIGHBOURS: usize = 40;
@@ -93,6 +93,7 @@ pub(super) struct Situation {
     /// Whether the files hold an unfinished attempt at this turn.
     pub(super) is_continued: bool,
     pub(super) left_out: Vec<LeftOut>,
+    pub(super) written_by_setup: Vec<String>,
     pub(super) failed_setup: Option<GateResult>,
 }
 
@@ -117,6 +118,7 @@ pub(super) fn write(order: &Order, turn: &Turn, situation: &Situation) -> (Promp
         brief(prompt.notes(&turn.notes), order, &turn.brief, situation)
             .section("Merge conflicts", conflicts(&situation.conflicts))
             .section("The workspace could not be set up", setup.as_deref().unwrap_or_default())
+            .section("What set-up has written", written_by_setup(&situation.written_by_setup))
             .section("What earlier turns wrote and could not commit", kept(&situation.left_out))
             .section("Where things stand", bullets(hints))
     };
@@ -135,6 +137,17 @@ pub(super) fn left_out(order: &Order, work: &Work) -> Option<(Prompt, Prompt)> {
     let due = |prompt: Prompt| prompt.section("Not everything can be committed", &request);
     let whole = due(Prompt::new(include_str!("prompts/write.md")).assignment(order));
     (!list.is_empty()).then(|| (whole, due(Prompt::default())))
+}
+
+fn written_by_setup(paths: &[String]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    format!(
+        "These changes are not yours, and are not committed. If the work needs one, run \
+         `git config --add {INCLUDE_KEY} PATH`.\n\n{}",
+        fenced("", clip(&paths.join("\n"), MAX_LEFT_OUT))
+    )
 }
 
 /// Where a later turn finds what was left out, the latest first.

@@ -118,6 +118,7 @@ impl Context<'_> {
             culprits: self.culprits(&turn.brief).await?,
             is_continued: earlier.tree != start.revision.tree || earlier.kept.is_some(),
             left_out: self.order.left_out.iter().cloned().chain(left_out(earlier)).collect(),
+            written_by_setup: workspace.lease().written_by_setup().await?,
             failed_setup: workspace.failed_setup().cloned(),
         };
         let prompts = prompt::write(self.order, turn, &situation);
