@@ -67,14 +67,8 @@ const GIT_LOGINS: &[&str] = &[
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// Many worktrees share one repository, so a child's git waits for locks and starts no upkeep.
-const SHARED_REPOSITORY: &[(&str, &str)] = &[
-    ("gc.auto", "0"),
-    ("maintenance.auto", "false"),
-    ("core.packedRefsTimeout", "10000"),
-    ("core.filesRefLockTimeout", "10000"),
-    ("reftable.lockTimeout", "10000"),
-];
+/// A child's git must not leave a garbage collection running in the background.
+const NO_BACKGROUND_GC: &[(&str, &str)] = &[("gc.auto", "0"), ("maintenance.auto", "false")];
 
 /// An empty value resets each of these lists.
 const NO_GIT_LOGINS: &[(&str, &str)] = &[("credential.helper", ""), ("http.extraHeader", "")];
@@ -123,7 +117,7 @@ impl Launcher {
         LOCATIONS
             .iter()
             .fold(launcher.leave_virtualenv(), Self::env_remove)
-            .git_config(SHARED_REPOSITORY)
+            .git_config(NO_BACKGROUND_GC)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env(CHILD_MARKER, "1")
     }
@@ -136,8 +130,18 @@ impl Launcher {
         names.iter().fold(self.secrets(tokens), Self::env_remove)
     }
 
+    /// The virtualenv or the named conda environment that was active before this launcher was isolated.
+    pub fn user_virtualenv(&self) -> Option<&Path> {
+        self.virtualenv.as_deref()
+    }
+
     /// An active virtualenv is also on `PATH`, and its editable installs import the user's checkout.
-    fn leave_virtualenv(self) -> Self {
+    /// A conda environment stays there, since it holds all kinds of programs.
+    fn leave_virtualenv(mut self) -> Self {
+        let is_named = self.var("CONDA_DEFAULT_ENV").is_none_or(|name| name != "base");
+        let conda = self.var("CONDA_PREFIX").filter(|_| is_named);
+        let active = self.var("VIRTUAL_ENV").or(conda).filter(|path| !path.is_empty());
+        self.virtualenv = self.virtualenv.take().or(active.map(PathBuf::from));
         let (Some(venv), Some(path)) = (self.var("VIRTUAL_ENV"), self.var("PATH")) else {
             return self;
         };

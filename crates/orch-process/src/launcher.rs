@@ -24,6 +24,8 @@ pub struct Launcher {
     pub(crate) git_credentials: GitCredentials,
     pub(crate) sandbox: Option<Sandbox>,
     pub(crate) secrets: Secrets,
+    pub(crate) checkout: Option<PathBuf>,
+    pub(crate) virtualenv: Option<PathBuf>,
 }
 
 impl Launcher {

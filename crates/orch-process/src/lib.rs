@@ -28,6 +28,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "this crate is the door")]
 
+mod checkout;
 mod child;
 mod command;
 mod environment;
