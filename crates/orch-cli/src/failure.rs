@@ -214,14 +214,33 @@ impl From<SessionError> for Failure {
             Forge(error) => error.into(),
             Refused(Refusal::NotIndependent { author, .. }) => failure.help(second_model(&author)),
             Refused(Refusal::NotNow { .. }) => failure.help("`orch show` says what it can do next"),
-            Toolchain(_) => failure.help(
-                "install what is missing, or pass `--gate-policy advisory` to have the work \
-                 delivered marked as unverified",
-            ),
+            Toolchain(missing) => match missing.iter().find_map(|it| it.setup.as_deref()) {
+                Some(setup) => failure.help(format!(
+                    "activate an environment that has it, declare it in the project, or add these \
+                     lines to orch.toml:{}",
+                    setup_lines(setup)
+                )),
+                None => failure.help(
+                    "install what is missing, or pass `--gate-policy advisory` to have the work \
+                     delivered marked as unverified",
+                ),
+            },
+            Setup(_) => failure.help(format!(
+                "mend what the log shows, and try it with `orch gates --fresh`; or, to install \
+                 nothing and use the packages of your active environment, add these lines to \
+                 orch.toml:{}",
+                setup_lines("")
+            )),
             // The others name the next step themselves.
             _ => failure,
         }
     }
+}
+
+/// The settings that make `command` a workspace's set-up.
+fn setup_lines(command: &str) -> String {
+    // A JSON string is also a TOML string.
+    format!("\n    [workspace]\n    setup = {}", serde_json::Value::from(command))
 }
 
 /// The settings that make two agents of the one CLI that the user has.

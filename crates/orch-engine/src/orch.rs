@@ -270,16 +270,24 @@ impl Orch {
     async fn confined(&self) -> Result<Launcher, Error> {
         let forges = self.settings().forges();
         let tokens = forges.values().filter_map(|forge| forge.token_env.as_deref());
-        Ok(self.launcher().clone().without_tokens(tokens).sandbox(self.sandbox().await?.clone()))
+        let launcher = self.launcher().clone().without_tokens(tokens);
+        let launcher = self.project_root().into_iter().fold(launcher, Launcher::checkout);
+        Ok(launcher.sandbox(self.sandbox().await?.clone()))
+    }
+
+    /// The checkout, unless it is a repository of dotfiles: that also holds the user's programs and
+    /// the agents' logins.
+    fn project_root(&self) -> Option<&Path> {
+        let home = self.setup().user_home.clone().or(self.launcher().var("HOME").map(Into::into));
+        let home = home.map(|home| home.canonicalize().unwrap_or(home));
+        self.root().filter(|root| !home.iter().any(|home| home.starts_with(root)))
     }
 
     fn with_rules(&self, mut sandbox: Sandbox) -> Sandbox {
         let Setup { user_home, protected, hidden, .. } = self.setup();
         if let Some(repo) = &self.0.repo {
-            // In a repository of dotfiles, the checkout is also where agents keep their logins.
-            let root =
-                repo.root().filter(|root| !user_home.iter().any(|home| home.starts_with(root)));
-            let guarded = root.into_iter().chain([repo.common_dir(), repo.git_dir()]);
+            let guarded =
+                self.project_root().into_iter().chain([repo.common_dir(), repo.git_dir()]);
             sandbox = guarded.fold(sandbox, Sandbox::read_only);
         }
         if let Some(home) = user_home {

@@ -108,7 +108,7 @@ impl Lines {
 }
 
 /// A line as a terminal would leave it, cut if it is long.
-fn next_line(log: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<Option<String>> {
+pub(crate) fn next_line(log: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<Option<String>> {
     bytes.clear();
     if log.by_ref().take(HALF as u64).read_until(b'\n', bytes)? == 0 {
         return Ok(None);
@@ -123,7 +123,7 @@ fn next_line(log: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<Option<S
     Ok(Some(plain))
 }
 
-fn is_error(line: &str) -> bool {
+pub(crate) fn is_error(line: &str) -> bool {
     static ANY_SIGN: LazyLock<AhoCorasick> =
         LazyLock::new(|| AhoCorasick::new(SIGNS).expect("a few short patterns"));
     // Names of crates and of passing tests often hold the word.

@@ -11,6 +11,7 @@ use crate::classes::is_ci;
 
 /// The files whose text detection looks into.
 const MANIFESTS: &[&str] = &[
+    ".python-version",
     "CMakeLists.txt",
     "Cargo.toml",
     "GNUmakefile",
@@ -21,6 +22,8 @@ const MANIFESTS: &[&str] = &[
     "package.json",
     "pom.xml",
     "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
     "tsconfig.json",
 ];
 
@@ -131,6 +134,19 @@ pub(crate) fn split(path: &str) -> (&str, &str) {
 
 pub(crate) fn join(dir: &str, name: &str) -> String {
     if dir.is_empty() { name.to_owned() } else { format!("{dir}/{name}") }
+}
+
+/// Where the relative `path` leads from `dir`, unless that is outside the tree.
+pub(crate) fn resolve(dir: &str, path: &str) -> Option<String> {
+    let mut names = Vec::new();
+    for name in dir.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop()?,
+            name => names.push(name),
+        }
+    }
+    (!path.starts_with('/')).then(|| names.join("/"))
 }
 
 /// `dir` and each folder above it, up to the top.

@@ -23,6 +23,10 @@ pub struct Gate {
 pub(crate) enum Action {
     /// Run [`Gate::command`].
     Shell,
+    /// Run [`Gate::command`], which the user wrote, so that a failure anywhere in it counts.
+    Strict,
+    /// Run a script of our own, which [`Gate::command`] describes.
+    Script { script: String, stdin: String },
     /// Parse these files.
     Parse(Parser, Vec<String>),
     /// Only look for the programs that it needs. Finding them proves nothing, so it never passes.
@@ -44,8 +48,9 @@ impl Gate {
 
     /// A gate for a command from the settings.
     pub(crate) fn written(name: &str, kind: GateKind, command: &str) -> Self {
-        let needs = Need::of_command(command).into_iter().collect();
-        Self { name: name.into(), command: command.into(), kind, needs, action: Action::Shell }
+        let command = command.replace("\r\n", "\n");
+        let needs = Need::of_command(&command).into_iter().collect();
+        Self { name: name.into(), command, kind, needs, action: Action::Strict }
     }
 
     /// A gate for a detected command, which runs in `dir` and needs `program`.

@@ -2,7 +2,8 @@
 
 use orch_core::gate::GateKind;
 
-use crate::files::{join, split};
+use crate::files::{join, lineage, resolve, split};
+use crate::python::Manifest;
 use crate::{Files, Gate};
 
 /// A package manager, known by its lock file.
@@ -30,6 +31,9 @@ const PHP: &Ecosystem = &Ecosystem { gates: "php", inputs: &["composer.json"] };
 const GO: &Ecosystem = &Ecosystem { gates: "go", inputs: &["go.mod"] };
 const RUST: &Ecosystem = &Ecosystem { gates: "cargo", inputs: &["Cargo.toml"] };
 
+/// By default it hard-links from its cache.
+const BUN: &str = "bun install --frozen-lockfile --backend=copyfile";
+
 /// In a folder with several lock files of one ecosystem, the first row wins.
 const INSTALLERS: &[Installer] = {
     const fn row(lock: &'static str, of: &'static Ecosystem, command: &'static str) -> Installer {
@@ -37,8 +41,8 @@ const INSTALLERS: &[Installer] = {
     }
     &[
         row("pnpm-lock.yaml", NODE, "CI=true pnpm install --frozen-lockfile"),
-        row("bun.lock", NODE, "bun install --frozen-lockfile"),
-        row("bun.lockb", NODE, "bun install --frozen-lockfile"),
+        row("bun.lock", NODE, BUN),
+        row("bun.lockb", NODE, BUN),
         row(".yarnrc.yml", NODE, "yarn install --immutable"),
         row("yarn.lock", NODE, "yarn install --frozen-lockfile"),
         row("npm-shrinkwrap.json", NODE, "npm ci --no-audit --no-fund"),
@@ -74,13 +78,45 @@ pub(crate) fn of(files: &Files) -> Vec<(&str, &'static Installer)> {
 /// Patterns for every file that some package manager installs from.
 pub(crate) fn all_inputs() -> Vec<&'static str> {
     let known = INSTALLERS.iter().flat_map(|row| row.ecosystem.inputs.iter().chain([&row.lock]));
-    known.copied().chain(["requirements*.txt"]).collect()
+    known.copied().chain(["setup.cfg", "setup.py"]).collect()
+}
+
+/// The files of the local packages that `manifest` depends on. An installer copies them, and does not
+/// notice when they change.
+pub(crate) fn copied_by<'a>(files: &'a Files, manifest: &str) -> Vec<&'a str> {
+    let (dir, name) = split(manifest);
+    let paths: Vec<String> = match name {
+        "package.json" => {
+            let values = files.text(manifest).split("\"file:").skip(1);
+            values.filter_map(|rest| resolve(dir, rest.split('"').next()?)).collect()
+        }
+        "pyproject.toml" => {
+            let manifest = Manifest::new(files, dir);
+            manifest.copied_folders().filter_map(|(_, path)| resolve(dir, path)).collect()
+        }
+        _ => return Vec::new(),
+    };
+    let is_copied = |file: &&str| lineage(file).any(|above| paths.iter().any(|it| it == above));
+    if paths.is_empty() { Vec::new() } else { files.under("").filter(is_copied).collect() }
 }
 
 impl Installer {
-    pub(crate) fn gate(&self, dir: &str) -> Gate {
-        let program = self.command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
-        Gate::detected(&format!("setup-{program}"), GateKind::Setup, dir, program, self.command)
+    pub(crate) fn gate(&self, files: &Files, dir: &str) -> Gate {
+        let (program, command) = (self.program(), self.command(files, dir));
+        Gate::detected(&format!("setup-{program}"), GateKind::Setup, dir, program, &command)
+    }
+
+    /// What installs the project in `dir`, with what its tests need.
+    pub(crate) fn command(&self, files: &Files, dir: &str) -> String {
+        self.command.to_owned() + &Manifest::new(files, dir).test_options(self.program())
+    }
+
+    pub(crate) fn is_python(&self) -> bool {
+        self.ecosystem == PYTHON
+    }
+
+    fn program(&self) -> &'static str {
+        self.command.split(' ').find(|word| !word.contains('=')).unwrap_or_default()
     }
 
     fn is_needed(&self, files: &Files, dir: &str) -> bool {

@@ -20,6 +20,7 @@
 mod classes;
 mod copy;
 mod detect;
+mod ending;
 mod environment;
 mod error;
 mod excerpt;
@@ -27,9 +28,12 @@ mod files;
 mod gate;
 mod guess;
 mod installers;
+mod python;
 mod run;
 mod select;
 mod setup;
+mod shell;
+mod stores;
 mod toolchain;
 mod weaken;
 

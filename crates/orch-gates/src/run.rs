@@ -5,15 +5,16 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use orch_core::gate::{GateKind, GateOutcome, GateResult};
+use orch_core::gate::{GateKind, GateOutcome, GateProblem, GateResult};
 use orch_core::{diff::path_bytes, id::TreeId, policy::GatePolicy, text::normalize};
-use orch_process::{CancellationToken, Ending, Launcher};
+use orch_process::{CancellationToken, Command, Ending, Launcher};
 
 use crate::detect::Parser;
+use crate::ending::{self, Diagnosis};
 use crate::error::{at, remove};
 use crate::files::on_disk;
 use crate::gate::{Action, Gate};
-use crate::{Error, Result, excerpt, preflight};
+use crate::{Error, Result, excerpt, preflight, shell};
 
 /// Runs gates in one checkout.
 #[derive(Debug, Clone)]
@@ -32,8 +33,23 @@ pub struct Runner {
     pub cancel: CancellationToken,
 }
 
-/// Why an attempt failed, if it did.
-type Failure = Option<String>;
+/// How one attempt at a gate ended.
+struct Attempt {
+    outcome: GateOutcome,
+    reason: Option<String>,
+    problem: Option<GateProblem>,
+}
+
+impl Attempt {
+    /// A failure for this reason, or with none a pass.
+    fn new(failure: Option<String>) -> Self {
+        let outcome = if failure.is_some() { GateOutcome::Failed } else { GateOutcome::Passed };
+        Self { outcome, reason: failure, problem: None }
+    }
+}
+
+/// A shell's exit code for a command that wrote to a closed pipe.
+const BROKEN_PIPE: i32 = 141;
 
 impl Runner {
     /// Runs one gate, unless it is skipped or its toolchain is missing.
@@ -54,7 +70,7 @@ impl Runner {
         let parse = match &gate.action {
             Action::Skip(why) => return Ok(unrun(GateOutcome::Skipped, why.clone())),
             Action::Fail(why) => return Ok(unrun(GateOutcome::Failed, why.clone())),
-            Action::Shell | Action::Probe => None,
+            Action::Shell | Action::Strict | Action::Script { .. } | Action::Probe => None,
             Action::Parse(parser, paths) => match self.regular_files(paths) {
                 paths if paths.is_empty() => {
                     return Ok(unrun(GateOutcome::Skipped, "its files are not checked out".into()));
@@ -73,25 +89,23 @@ impl Runner {
         let started = Instant::now();
         let retries = if gate.kind == GateKind::Syntax { 0 } else { self.policy.retries };
         let mut attempt = 0;
-        let (failure, log) = loop {
+        let (Attempt { outcome, reason, problem }, log) = loop {
             let log = self.new_log(gate, attempt)?;
-            let failure = match &parse {
-                None => self.shell(&gate.command, Vec::new(), &log).await?,
-                Some((parser, paths)) => self.parse(*parser, paths, &log).await?,
+            let ended = match &parse {
+                None => self.attempt(gate, &log).await?,
+                Some((parser, paths)) => Attempt::new(self.parse(*parser, paths, &log).await?),
             };
-            if failure.is_none() || attempt == retries {
-                break (failure, log);
+            if ended.outcome != GateOutcome::Failed || attempt == retries {
+                break (ended, log);
             }
             attempt += 1;
         };
-        let excerpt = match failure {
-            Some(_) => Some(excerpt_of(log.clone()).await.map_err(at(&log))?),
-            None => None,
-        };
-        let outcome = if failure.is_some() { GateOutcome::Failed } else { GateOutcome::Passed };
+        let passed = outcome == GateOutcome::Passed;
+        let excerpt = if passed { None } else { Some(read_log(&log, excerpt).await?) };
         Ok(GateResult {
-            flaky: failure.is_none() && attempt > 0,
-            reason: failure,
+            flaky: passed && attempt > 0,
+            reason,
+            problem,
             duration_ms: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
             excerpt: excerpt.filter(|text| !text.is_empty()),
             log: Some(log.to_string_lossy().into_owned()),
@@ -99,24 +113,58 @@ impl Runner {
         })
     }
 
-    async fn shell(&self, command: &str, stdin: Vec<u8>, log: &Path) -> Result<Failure> {
-        let child = self.launcher.shell(command).current_dir(&self.dir).stdin(stdin);
-        let child = child.deadline(self.policy.timeout).cancel(self.cancel.clone());
-        Ok(match child.merge_stderr().log(log).run().await?.ending {
-            Ending::Exited(0) => None,
-            Ending::Cancelled => return Err(Error::Cancelled),
-            Ending::TimedOut => Some(timed_out(self.policy.timeout)),
-            ending => Some(ending.to_string()),
+    async fn attempt(&self, gate: &Gate, log: &Path) -> Result<Attempt> {
+        let command = match &gate.action {
+            // Only the outermost make says that a target is up to date under its plain name.
+            Action::Strict => shell::strict(&self.launcher, &gate.command).env_remove("MAKELEVEL"),
+            Action::Script { script, stdin } => self.launcher.shell(script).stdin(stdin.as_str()),
+            _ => self.launcher.shell(&gate.command),
+        };
+        let ending = self.finish(command, log).await?;
+        let plain = Attempt::new(self.failure(ending));
+        let (GateKind::Test, Ending::Exited(code)) = (gate.kind, ending) else { return Ok(plain) };
+
+        let command = gate.command.clone();
+        Ok(match read_log(log, move |log| ending::diagnose(&command, code, log)).await? {
+            None => plain,
+            Some(Diagnosis { problem, reason }) => {
+                let outcome = match problem {
+                    GateProblem::NoTests => GateOutcome::Unverified,
+                    GateProblem::NotStarted => GateOutcome::Failed,
+                };
+                Attempt { outcome, reason: Some(reason), problem: Some(problem) }
+            }
         })
     }
 
-    async fn parse(&self, parser: Parser, paths: &[&str], log: &Path) -> Result<Failure> {
+    async fn finish(&self, command: Command, log: &Path) -> Result<Ending> {
+        let command = command.current_dir(&self.dir).deadline(self.policy.timeout);
+        match command.cancel(self.cancel.clone()).merge_stderr().log(log).run().await?.ending {
+            Ending::Cancelled => Err(Error::Cancelled),
+            ending => Ok(ending),
+        }
+    }
+
+    /// Why `ending` is a failure, if it is one.
+    fn failure(&self, ending: Ending) -> Option<String> {
+        match ending {
+            Ending::Exited(0) => None,
+            Ending::Exited(BROKEN_PIPE) => Some(format!(
+                "{ending}: a command wrote to a pipe whose reader, such as `head`, had ended"
+            )),
+            Ending::TimedOut => Some(timed_out(self.policy.timeout)),
+            ending => Some(ending.to_string()),
+        }
+    }
+
+    async fn parse(&self, parser: Parser, paths: &[&str], log: &Path) -> Result<Option<String>> {
         let parse = match parser {
             Parser::BuiltIn { parse, .. } => parse,
             Parser::Program { command, .. } => {
                 // `./` keeps a name such as `-x.sh` from being read as an option.
                 let names = paths.iter().flat_map(|p| [b"./", &*path_bytes(p), b"\0"].concat());
-                return self.shell(command, names.collect(), log).await;
+                let command = self.launcher.shell(command).stdin(names.collect::<Vec<_>>());
+                return Ok(self.failure(self.finish(command, log).await?));
             }
         };
         let mut errors = Vec::new();
@@ -158,8 +206,13 @@ impl Runner {
 }
 
 /// A long log takes seconds to read, in which other jobs must go on.
-async fn excerpt_of(log: PathBuf) -> io::Result<String> {
-    tokio::task::spawn_blocking(move || excerpt(BufReader::new(fs::File::open(log)?))).await?
+async fn read_log<T: Send + 'static>(
+    log: &Path,
+    read: impl FnOnce(BufReader<fs::File>) -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let file = BufReader::new(fs::File::open(log).map_err(at(log))?);
+    let done = tokio::task::spawn_blocking(move || read(file)).await;
+    done.map_err(io::Error::from).flatten().map_err(at(log))
 }
 
 fn timed_out(limit: Duration) -> String {

@@ -10,17 +10,20 @@ use orch_core::policy::{GatePolicy, Policy, WorkspacePolicy};
 use orch_process::Launcher;
 
 use crate::detect::detect;
-use crate::files::{lineage, on_disk};
-use crate::gate::{family, name_in};
+use crate::files::{lineage, matches, on_disk};
+use crate::gate::{Action, family, name_in};
 use crate::installers::{self, Installer};
+use crate::python::{Python, is_requirements};
 use crate::select::left_out;
 use crate::toolchain::Need;
-use crate::{Files, Gate, Port, Result, Runner, environment};
+use crate::{Files, Gate, Port, Result, Runner, environment, stores};
 
 /// What makes a workspace ready for gates and agents, and what tidies up after them.
 #[derive(Debug, Clone)]
 pub struct Setup {
     steps: Vec<Step>,
+    python: Python,
+    uses_pnpm: bool,
     teardown: Option<Gate>,
     env: BTreeMap<String, String>,
 }
@@ -43,14 +46,26 @@ impl Setup {
     /// An empty `setup` turns detection off.
     pub fn new(policy: &Policy, files: &Files) -> Self {
         let detected = |(dir, installer)| Step::detected(&policy.gates, files, dir, installer);
+        let python = Python::new(policy, files);
+        let pip = |(dir, gate)| Step::pip(&policy.gates, files, dir, gate);
         let steps = match policy.workspace.setup.as_deref().map(str::trim) {
-            None => installers::of(files).into_iter().map(detected).collect(),
+            None => installers::of(files)
+                .into_iter()
+                .map(detected)
+                .chain(python.installs().map(pip))
+                .collect(),
             Some("") => Vec::new(),
             Some(command) => vec![Step::written(&policy.workspace, files, command)],
         };
         let teardown = policy.workspace.teardown.as_deref();
-        let teardown = teardown.map(|it| Gate::written("teardown", GateKind::Setup, it));
-        Self { steps, teardown, env: policy.workspace.env.clone() }
+        // A teardown goes on after a failure, to tidy up all that it can.
+        let teardown = teardown.map(|command| Gate {
+            action: Action::Shell,
+            ..Gate::written("teardown", GateKind::Setup, command)
+        });
+        let uses_pnpm = files.matching(&["pnpm-*.yaml"]).next().is_some()
+            || policy.workspace.setup.as_ref().is_some_and(|it| it.contains("pnpm"));
+        Self { steps, python, uses_pnpm, teardown, env: policy.workspace.env.clone() }
     }
 
     /// Its steps, to list them or to [check their toolchains](crate::preflight).
@@ -60,16 +75,49 @@ impl Setup {
 
     /// `launcher`, as set-up, agents and gates get it in `workspace`. Isolate it first.
     pub fn environment(&self, launcher: Launcher, workspace: &Path, port: &Port) -> Launcher {
-        environment(launcher, &self.env, workspace, port)
+        let launcher = stores::unshared(launcher.relocated(workspace), workspace, self.uses_pnpm);
+        environment(self.python.environment(launcher, workspace), &self.env, workspace, port)
     }
 
-    /// Names what the steps would install: their commands, their variables, and the manifests that are
-    /// checked out. It is `None` if there is no step to run.
+    /// Whether only a prepared workspace can show what `launcher` will have there, because set-up or
+    /// the workspace's variables decide it.
+    pub fn provides_programs(&self, launcher: &Launcher) -> bool {
+        self.env.contains_key("PATH")
+            || self.python.applies(launcher)
+            || self.steps().any(|step| step.name == WRITTEN)
+    }
+
+    /// Whether the tests may run Python, whose packages only a prepared workspace can show.
+    pub fn tests_python(&self) -> bool {
+        self.python.is_tested()
+    }
+
+    /// `gate`, to [check](crate::preflight) in a prepared workspace: it also needs the Python test
+    /// runner that it names.
+    pub fn with_test_runner(&self, mut gate: Gate) -> Gate {
+        let runner = self.python.runner_of(&gate.command).filter(|_| gate.kind == GateKind::Test);
+        if let Some(runner) = runner {
+            gate.needs.retain(|need| need.name != runner.name);
+            gate.needs.push(runner);
+        }
+        gate
+    }
+
+    /// Names what the steps would install: their commands, their variables, the manifests and local
+    /// packages that are checked out, and the Python environment that is borrowed.
+    /// It is `None` if there is no step to run.
     ///
     /// A new build of orch may hash differently, which costs one more run.
     pub fn fingerprint(&self, runner: &Runner) -> Option<String> {
-        self.to_run().next()?;
+        let borrow = self.python.borrow(runner);
+        if borrow.is_none() {
+            self.to_run().next()?;
+        }
         let mut hasher = DefaultHasher::new();
+        if let Some(Gate { action: Action::Script { script, stdin }, .. }) = borrow {
+            (script, stdin).hash(&mut hasher);
+            self.python.hash_borrowed(runner, &mut hasher);
+        }
         for step in self.to_run() {
             step.gate.command.hash(&mut hasher);
             for input in &step.inputs {
@@ -84,6 +132,13 @@ impl Setup {
     /// Runs the steps, and returns the results of those that did not pass. It stops at the first that
     /// fails.
     pub async fn run(&self, runner: &Runner) -> Result<Vec<GateResult>> {
+        if let Some(borrow) = self.python.borrow(runner) {
+            let result = runner.run(&borrow).await?;
+            // A broken Python is no reason to stop a project that does not test with it.
+            if result.outcome != GateOutcome::Passed && self.tests_python() {
+                return Ok(vec![result]);
+            }
+        }
         let mut unready = Vec::new();
         for step in self.to_run() {
             let mut gate = step.gate.clone();
@@ -115,13 +170,20 @@ impl Setup {
 
 /// The names of the steps that are detected in `files`.
 pub(crate) fn step_names(files: &Files) -> impl Iterator<Item = String> {
-    installers::of(files).into_iter().map(|(dir, installer)| installer.gate(dir).name)
+    let managed = installers::of(files).into_iter().map(|(dir, it)| it.gate(files, dir).name);
+    managed.chain(Python::install_names(files))
+}
+
+/// The `manifests`, and the files of the local packages that they name.
+fn inputs<'a>(files: &'a Files, manifests: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let with_copied = |manifest| [vec![manifest], installers::copied_by(files, manifest)];
+    manifests.flat_map(with_copied).flatten().map(str::to_owned).collect()
 }
 
 impl Step {
     fn detected(policy: &GatePolicy, files: &Files, dir: &str, installer: &Installer) -> Self {
         let Installer { lock, ecosystem, .. } = installer;
-        let mut gate = installer.gate(dir);
+        let mut gate = installer.gate(files, dir);
         // Leaving out a gate leaves out its set-up, unless a test command may need that.
         let served = name_in(ecosystem.gates, dir);
         let tested =
@@ -142,19 +204,28 @@ impl Step {
         Self {
             gate,
             optional,
-            inputs: files.matching(&patterns).filter(inside).map(str::to_owned).collect(),
+            inputs: inputs(files, files.matching(&patterns).filter(inside)),
             variables: Vec::new(),
         }
+    }
+
+    fn pip(policy: &GatePolicy, files: &Files, dir: &str, mut gate: Gate) -> Self {
+        let skip = left_out(&GatePolicy { allow: Vec::new(), ..policy.clone() }, &[&gate.name]);
+        gate.action = skip.unwrap_or(gate.action);
+        let patterns = ["constraints*.txt", "pyproject.toml", "setup.cfg", "setup.py"];
+        let manifests = files.under(dir).filter(|it| matches(&patterns, it) || is_requirements(it));
+        Self { gate, optional: Vec::new(), inputs: inputs(files, manifests), variables: Vec::new() }
     }
 
     fn written(policy: &WorkspacePolicy, files: &Files, command: &str) -> Self {
         let patterns = installers::all_inputs();
         let scripts = command.split_whitespace().map(|word| word.trim_start_matches("./"));
-        let inputs = files.matching(&patterns).chain(scripts.filter(|path| files.has(path)));
+        let manifests =
+            files.matching(&patterns).chain(files.under("").filter(|it| is_requirements(it)));
         Self {
             gate: Gate::written(WRITTEN, GateKind::Setup, command),
             optional: Vec::new(),
-            inputs: inputs.map(str::to_owned).collect(),
+            inputs: inputs(files, manifests.chain(scripts.filter(|path| files.has(path)))),
             variables: policy.env.keys().cloned().chain(["ORCH_PORT".into()]).collect(),
         }
     }

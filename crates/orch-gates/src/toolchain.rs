@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use orch_process::{Launcher, quote};
 
+use crate::gate::Action;
+use crate::shell::{self, word_length};
 use crate::{Gate, Result};
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(60);
@@ -17,12 +19,15 @@ pub struct Missing {
     pub gate: String,
     /// The program.
     pub program: String,
+    /// A value for `workspace.setup` that would install it, if one is known.
+    pub setup: Option<String>,
+    reason: String,
 }
 
 impl Missing {
     /// Why the gate is unverified.
     pub fn reason(&self) -> String {
-        format!("`{}` is not installed", self.program)
+        self.reason.clone()
     }
 }
 
@@ -35,7 +40,12 @@ impl fmt::Display for Missing {
 /// What `gates` would lack if `launcher` ran them in `dir`. It starts one shell at most.
 pub async fn preflight(gates: &[Gate], launcher: &Launcher, dir: &Path) -> Result<Vec<Missing>> {
     let to_run = gates.iter().filter(|gate| gate.skipped().is_none());
-    let needs: Vec<_> = to_run.flat_map(|gate| gate.needs.iter().map(move |n| (gate, n))).collect();
+    let shell = shell::need(launcher);
+    let needs = to_run.flat_map(|gate| {
+        let shell = shell.iter().filter(|_| matches!(gate.action, Action::Strict));
+        shell.chain(&gate.needs).map(move |need| (gate, need))
+    });
+    let needs: Vec<_> = needs.collect();
     if needs.is_empty() {
         return Ok(Vec::new());
     }
@@ -48,21 +58,38 @@ pub async fn preflight(gates: &[Gate], launcher: &Launcher, dir: &Path) -> Resul
     let found: Vec<usize> = stdout.lines().filter_map(|line| line.parse().ok()).collect();
 
     let absent = needs.iter().enumerate().filter(|(index, _)| !found.contains(index));
-    let missing = absent
-        .map(|(_, (gate, need))| Missing { gate: gate.name.clone(), program: need.name.clone() });
+    let missing = absent.map(|(_, (gate, need))| {
+        let Need { name, reason, setup, .. } = Need::clone(need);
+        Missing { gate: gate.name.clone(), program: name, setup, reason }
+    });
     Ok(missing.collect())
 }
 
 /// A program, and the shell command that succeeds if it is there.
 #[derive(Debug, Clone)]
 pub(crate) struct Need {
-    name: String,
+    pub(crate) name: String,
     probe: String,
+    /// What it means if the probe fails.
+    reason: String,
+    setup: Option<String>,
 }
 
 impl Need {
     pub(crate) fn program(name: &str) -> Self {
-        Self { name: name.into(), probe: format!("command -v {}", quote(name)) }
+        Self::installed(name, &format!("command -v {}", quote(name)))
+    }
+
+    pub(crate) fn installed(name: &str, probe: &str) -> Self {
+        Self::probed(name, probe, &format!("`{name}` is not installed"))
+    }
+
+    pub(crate) fn probed(name: &str, probe: &str, reason: &str) -> Self {
+        Self { name: name.into(), probe: probe.into(), reason: reason.into(), setup: None }
+    }
+
+    pub(crate) fn with_setup(self, setup: String) -> Self {
+        Self { setup: Some(setup), ..self }
     }
 
     /// The first word after any assignments, unless it is a script of the repository's own or takes
@@ -95,7 +122,8 @@ impl Need {
                     let syntax = word.bytes().all(|byte| byte.is_ascii_digit())
                         || rest.trim_start().starts_with("()");
                     let probe = format!("{assignments}command -v {word}");
-                    return (!own_script && !unknown && !syntax).then_some(Self { name, probe });
+                    return (!own_script && !unknown && !syntax)
+                        .then(|| Self::installed(&name, &probe));
                 }
             }
         }
@@ -104,24 +132,4 @@ impl Need {
 
 fn is_variable(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// How many bytes the first shell word of `text` has, quotes and substitutions included.
-fn word_length(text: &str) -> usize {
-    let mut closers = Vec::new();
-    let mut chars = text.char_indices().peekable();
-    while let Some((index, c)) = chars.next() {
-        match (closers.last().copied(), c) {
-            (Some(closer), _) if closer == c => drop(closers.pop()),
-            (Some('\''), _) => {}
-            (_, '\\') => drop(chars.next()),
-            (_, '$') => closers.extend(chars.next_if(|&(_, next)| next == '(').map(|_| ')')),
-            (Some('"'), _) => {}
-            (_, '"' | '\'' | '`') => closers.push(c),
-            (Some(')'), '(') => closers.push(')'),
-            (None, _) if c.is_whitespace() || ";&|<>()".contains(c) => return index,
-            _ => {}
-        }
-    }
-    text.len()
 }

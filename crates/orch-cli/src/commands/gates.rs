@@ -1,5 +1,5 @@
 use orch_core::{
-    gate::{GateKind, GateOutcome, GateResult},
+    gate::{GateKind, GateOutcome, GateProblem, GateResult},
     id::TreeId,
     policy::Strictness,
     text::terminal_line,
@@ -101,6 +101,9 @@ fn meaning(results: &[GateResult]) -> String {
         GateOutcome::Passed if of_kind(GateKind::Test) => "the test command succeeded.".into(),
         GateOutcome::Passed => {
             format!("no test ran, and compiling is not testing. {NAME_A_COMMAND}")
+        }
+        _ if results.iter().any(|result| result.problem == Some(GateProblem::NoTests)) => {
+            "the test command ran no test.".into()
         }
         _ if any(GateOutcome::Unverified) => {
             "a toolchain is missing. Install it, or leave a detected gate out with `deny` under \

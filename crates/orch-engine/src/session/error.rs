@@ -2,6 +2,7 @@ use std::{io, path::PathBuf};
 
 use orch_core::{
     forge::{ForgeError, PullName},
+    gate::GateResult,
     id::{CommitId, RecordId},
     session::{JournalError, Refusal},
 };
@@ -25,6 +26,9 @@ pub enum SessionError {
     /// Programs that the gates need are not installed, and the policy is strict.
     #[error("{}", .0.iter().map(Missing::to_string).collect::<Vec<_>>().join("; "))]
     Toolchain(Vec<Missing>),
+    /// The detected set-up of a Python project fails on the base.
+    #[error("`{}` fails before any work is done:\n{}", .0.name, .0.excerpt.as_deref().unwrap_or_default())]
+    Setup(Box<GateResult>),
     /// The goal is blank.
     #[error("the goal is empty; say what is to be done")]
     NoGoal,
@@ -110,7 +114,7 @@ impl SessionError {
     pub fn is_refusal(&self) -> bool {
         match self {
             Self::Forge(error) => error.is_refusal(),
-            Self::Engine(_) | Self::Toolchain(_) | Self::Journal { .. } => false,
+            Self::Engine(_) | Self::Toolchain(_) | Self::Setup(_) | Self::Journal { .. } => false,
             _ => true,
         }
     }

@@ -21,7 +21,7 @@ use orch_git::{Checkout, OwnRef, Repo, WriterLease};
 use orch_process::{CancellationToken, Launcher};
 
 pub(crate) use self::preflight::commands_of;
-pub use self::preflight::missing_programs;
+pub use self::preflight::{Readiness, missing_programs, readiness};
 use self::teardown::Debt;
 pub(crate) use self::teardown::settle_all;
 use crate::{Error, Orch, progress::Row};

@@ -1,6 +1,10 @@
 //! What is checked about set-up and gates before a session makes any call.
 
-use orch_core::{policy::Policy, session::Scope};
+use orch_core::{
+    gate::{GateOutcome, GateResult},
+    policy::Policy,
+    session::Scope,
+};
 use orch_gates::{Files, Gate, Missing, Runner, Setup};
 use orch_git::Checkout;
 
@@ -10,31 +14,55 @@ use crate::{
     progress::{Outcome, Phase},
 };
 
-/// Checks the settings of gates and workspaces against `base`, and returns the programs that its
-/// set-up and its gates would lack.
-///
-/// That takes one shell. Only if something seems to be missing that `workspace.setup` or
-/// `workspace.env` might provide is a workspace prepared, to look again there.
+/// What would keep the gates from running on the base.
+#[derive(Debug, Default)]
+pub struct Readiness {
+    /// The programs that set-up and the gates lack.
+    pub missing: Vec<Missing>,
+    /// The step that could not install Python's packages.
+    pub failed_setup: Option<GateResult>,
+}
+
+/// The programs that the set-up and the gates of `base` would lack. See [`readiness`].
 pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<Missing>, Error> {
+    Ok(readiness(orch, purpose).await?.missing)
+}
+
+/// Checks the settings of gates and workspaces against `base`, and whether its gates could run.
+///
+/// That takes one shell. A workspace is prepared, to look there, only if the tests run Python or if
+/// something seems to be missing that a workspace might provide.
+pub async fn readiness(orch: &Orch, purpose: Purpose<'_>) -> Result<Readiness, Error> {
     let Purpose { base, policy, .. } = purpose;
     let files = orch.base_files(base).await?;
     copies(orch, policy, &files)?;
-    let gates = commands_of(policy, &files)?;
+    let (gates, setup) = (commands_of(policy, &files)?, Setup::new(policy, &files));
 
-    let missing = orch_gates::preflight(&gates, &orch.isolated().await?, orch.home()).await?;
-    let own_tools = policy.workspace.setup.is_some()
-        || policy.workspace.env.contains_key("PATH")
+    // A program that is only in the user's checkout does not count.
+    let user = orch.isolated().await?;
+    let launcher = user.clone().relocated(purpose.logs);
+    let missing = orch_gates::preflight(&gates, &launcher, orch.home()).await?;
+    let own_tools = setup.provides_programs(&launcher)
+        || launcher.var("PATH") != user.var("PATH")
         || gates.iter().any(|gate| gate.command.starts_with("PATH="));
-    if missing.is_empty() || !own_tools {
-        return Ok(missing);
+    let is_unsure = setup.tests_python() || (own_tools && !missing.is_empty());
+    if gates.is_empty() || !is_unsure {
+        return Ok(Readiness { missing, failed_setup: None });
     }
     purpose.row.phase(Phase::Setup);
     let workspace = Workspace::open(orch, Checkout::disposable(base.clone()), purpose).await?;
     let Runner { launcher, dir, .. } = &workspace.runner;
+    let failed = workspace.failed_setup().filter(|step| step.outcome == GateOutcome::Failed);
+    // A set-up that the user wrote may be what the session is to mend.
+    let failed_setup =
+        failed.filter(|_| setup.tests_python() && policy.workspace.setup.is_none()).cloned();
+    let is_ready = workspace.failed_setup().is_none();
+    let with_runner = |gate| if is_ready { setup.with_test_runner(gate) } else { gate };
+    let gates: Vec<_> = gates.into_iter().map(with_runner).collect();
     let missing = orch_gates::preflight(&gates, launcher, dir).await;
     workspace.release().await?;
     purpose.row.finish(Outcome::Done, "looked for the gates' programs in a workspace");
-    Ok(missing?)
+    Ok(Readiness { missing: missing?, failed_setup })
 }
 
 /// The gates and the set-up that a session on `files` would run.

@@ -6,6 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::Files;
 use crate::files::{in_folder, matches, split};
 use crate::gate::{Action, Gate};
+use crate::python;
 use crate::toolchain::Need;
 
 /// A way to find syntax errors.
@@ -29,11 +30,15 @@ impl Parser {
         let paths = files.matching(sources).filter(|path| reads(files, path));
         let paths: Vec<_> = paths.map(str::to_owned).collect();
         let with = program.map(|program| format!(" with {program}")).unwrap_or_default();
+        let need = |program| match program {
+            "python3" => python::need_of(files),
+            _ => Need::program(program),
+        };
         (!paths.is_empty()).then(|| Gate {
             name: name.into(),
             command: format!("parse {}{with}", sources.join(" ")),
             kind: GateKind::Syntax,
-            needs: program.map(Need::program).into_iter().collect(),
+            needs: program.map(need).into_iter().collect(),
             action: Action::Parse(self, paths),
         })
     }

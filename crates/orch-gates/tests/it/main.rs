@@ -1,7 +1,9 @@
 //! Detection on made-up trees, and running on real folders with `sh` alone.
 
 mod detect;
+mod endings;
 mod run;
+mod shell;
 mod weaken;
 mod workspace;
 

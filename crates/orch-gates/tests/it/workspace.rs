@@ -1,4 +1,4 @@
-use std::os::unix::fs::symlink;
+use std::{os::unix::fs::symlink, path::Path};
 
 use orch_core::policy::{Policy, WorkspacePolicy};
 use orch_gates::{Copies, Port, Setup, environment};
@@ -53,7 +53,7 @@ fn the_fingerprint_follows_the_manifests_and_not_the_code() {
     let first = after("uv.lock", "1");
     assert_eq!(after("a.py", "edited"), first);
     assert_ne!(after("uv.lock", "2"), first);
-    assert_eq!(Setup::new(&Policy::default(), &tree(&["a.py"])).fingerprint(&bench.runner), None);
+    assert_eq!(Setup::new(&Policy::default(), &tree(&["a.rs"])).fingerprint(&bench.runner), None);
 }
 
 #[test]
@@ -106,4 +106,85 @@ fn copies_are_not_written_through_a_symlink() {
     assert_eq!(workspace.read("../victim"), "safe");
     assert!(find("conf/").copy_into(&workspace.runner.dir).is_err());
     assert_eq!(find(".env").secrets().mask("0123456789 localhost"), "[masked] localhost");
+}
+
+#[test]
+fn the_fingerprint_follows_a_local_package_that_is_installed_as_a_copy() {
+    let bench = Bench::new();
+    let manifest = r#"app/package.json={"dependencies": {"lib": "file:../lib"}}"#;
+    let setup = Setup::new(&Policy::default(), &tree(&[manifest, "app/a.js", "lib/index.js"]));
+    let first = setup.fingerprint(&bench.runner);
+    bench.write("app/a.js", "edited");
+    assert_eq!(setup.fingerprint(&bench.runner), first);
+    bench.write("lib/index.js", "edited");
+    assert_ne!(setup.fingerprint(&bench.runner), first);
+}
+
+#[test]
+fn the_fingerprint_follows_the_borrowed_python_environment() {
+    let mut bench = Bench::new();
+    bench.write("../env/bin/python3", "");
+    let active = bench.runner.launcher.clone().env("VIRTUAL_ENV", bench.temp.path().join("env"));
+    bench.runner.launcher = active.isolated();
+    let setup = Setup::new(&Policy::default(), &tree(&["a.py"]));
+    let first = setup.fingerprint(&bench.runner);
+    bench.write("../env/lib/python3.12/site-packages/six-1.0.dist-info/RECORD", "");
+    assert_ne!(setup.fingerprint(&bench.runner), first);
+}
+
+#[test]
+fn a_python_manager_also_installs_what_the_tests_need() {
+    let command = |lock: &str, manifest: &str| {
+        let files = tree(&[lock, &format!("pyproject.toml={manifest}")]);
+        Setup::new(&Policy::default(), &files).steps().next().unwrap().command.clone()
+    };
+    let extras =
+        "[project.optional-dependencies]\ndev = ['ruff']\ngpu = ['torch']\nqa = ['pytest']";
+    assert_eq!(command("uv.lock", extras), "uv sync --frozen --extra dev --extra qa");
+    let group = "[tool.poetry.group.test]\noptional = true";
+    assert_eq!(command("poetry.lock", group), "poetry install --no-interaction --with test");
+}
+
+#[test]
+fn no_variable_leads_to_the_checkout() {
+    let bench = Bench::new();
+    let (root, link) = (bench.runner.dir.canonicalize().unwrap(), bench.temp.path().join("link"));
+    symlink(&root, &link).unwrap();
+    let port = Port::reserve(&bench.temp.path().join("ports"), &root).unwrap();
+    let setup = Setup::new(&Policy::default(), &tree(&[]));
+    for (name, value, expected) in [
+        ("PATH", "ROOT/node_modules/.bin:/bin:ROOT", "/work/node_modules/.bin:/bin:/work"),
+        ("PYTHONPATH", "LINK/src:lib", "/work/src:lib"),
+        ("CFLAGS", "-IROOT/include -L ROOT/lib", "-I/work/include -L /work/lib"),
+        ("DATABASE_URL", "sqlite:///ROOT/a.db", "sqlite:////work/a.db"),
+        ("OTHER", "ROOT-2/bin:/mntROOT", "ROOT-2/bin:/mntROOT"),
+        ("CODEX_HOME", "ROOT/.codex", "ROOT/.codex"),
+    ] {
+        let fill = |text: &str| {
+            text.replace("ROOT", root.to_str().unwrap()).replace("LINK", link.to_str().unwrap())
+        };
+        let user = Launcher::default().env_clear().env(name, fill(value)).checkout(&root);
+        let launcher = setup.environment(user, Path::new("/work"), &port);
+        assert_eq!(launcher.var(name).unwrap(), *fill(expected));
+    }
+}
+
+#[test]
+fn workspaces_share_no_build_folder_and_no_installed_file() {
+    let bench = Bench::new();
+    let dir = &bench.runner.dir;
+    let port = Port::reserve(&bench.temp.path().join("ports"), dir).unwrap();
+    let var = |name: &str| {
+        let user = Launcher::default().env_clear().env("CARGO_HOME", dir.with_file_name("cargo"));
+        let setup = Setup::new(&Policy::default(), &tree(&["pnpm-lock.yaml"]));
+        setup.environment(user, dir, &port).var(name)
+    };
+    assert_eq!(var("UV_LINK_MODE").unwrap(), "copy");
+    assert_eq!(var("npm_config_package_import_method").unwrap(), "clone-or-copy");
+
+    assert_eq!(var("CARGO_BUILD_TARGET_DIR"), None);
+    bench.write("../cargo/config.toml", "build.target-dir = '/shared'");
+    assert_eq!(var("CARGO_BUILD_TARGET_DIR").unwrap(), dir.join("target"));
+    bench.write(".cargo/config.toml", "build.target-dir = 'out'");
+    assert_eq!(var("CARGO_BUILD_TARGET_DIR"), None);
 }

@@ -9,6 +9,7 @@ mod double;
 mod gates;
 mod gitea;
 mod pulls;
+mod python;
 mod reports;
 mod reviews;
 mod sandbox;

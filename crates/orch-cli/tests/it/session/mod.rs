@@ -1,6 +1,7 @@
 //! Sessions, up to and including the push.
 
 mod agents;
+mod commands;
 mod crashes;
 mod gates;
 mod integration;

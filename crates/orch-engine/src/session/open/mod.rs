@@ -25,7 +25,7 @@ use crate::{
     progress::Progress,
     settings::read_limited,
     store::{Kind, NewRecord},
-    workspace::{Purpose, missing_programs},
+    workspace::{Purpose, Readiness, readiness},
 };
 
 pub(super) async fn charter(orch: &Orch, start: Start) -> Result<Charter> {
@@ -102,11 +102,14 @@ pub(super) async fn check(
         row: &progress.row(Lane::Base.to_string()),
         cancel,
     };
-    let missing = match workers::check(orch, charter).await? {
-        workers::Venue::Here => missing_programs(orch, purpose).await?,
+    let Readiness { missing, failed_setup } = match workers::check(orch, charter).await? {
+        workers::Venue::Here => readiness(orch, purpose).await?,
         // What they lack shows when they run the gates on the base.
-        workers::Venue::Workers => Vec::new(),
+        workers::Venue::Workers => Readiness::default(),
     };
+    if let Some(step) = failed_setup {
+        return Err(SessionError::Setup(Box::new(step)));
+    }
     if !missing.is_empty() && policy.gates.integration_gate_policy == Strictness::Strict {
         return Err(SessionError::Toolchain(missing));
     }
