@@ -22,7 +22,7 @@ use orch_process::{CancellationToken, Launcher};
 pub use self::gating::run_gates;
 pub(crate) use self::gating::{fail_if_rewrote, run_with_retries};
 pub(crate) use self::preflight::commands_of;
-pub use self::preflight::missing_programs;
+pub use self::preflight::{Readiness, missing_programs, readiness};
 use self::teardown::Debt;
 pub(crate) use self::teardown::settle_all;
 use crate::{Error, Orch, progress::Row};

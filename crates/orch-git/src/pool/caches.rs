@@ -24,7 +24,8 @@ const CACHES: &[&str] = &[
     "__pycache__",
 ];
 
-const PACKAGE_FOLDERS: &[&str] = &["node_modules", "bower_components", "__pypackages__"];
+const PACKAGE_FOLDERS: &[&str] =
+    &["node_modules", "bower_components", "__pypackages__", ".orch-python"];
 
 /// A folder that holds one of these is a virtualenv, a conda environment or Composer's.
 const PACKAGE_MARKERS: &[&str] = &["pyvenv.cfg", "conda-meta", "composer/installed.json"];

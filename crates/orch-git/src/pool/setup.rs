@@ -163,8 +163,10 @@ impl WriterLease {
                 caches::is_cache(it) || it.ends_with(".git") || top.submodules.contains_key(it)
             })
         };
-        let made: Vec<_> =
+        let mut made: Vec<_> =
             self.installed.iter().flat_map(Installed::files).filter(is_plain).collect();
+        // A link may lead to the packages under their usual name.
+        made.retain(|path| !caches::is_packages(&top.path.join(path)));
         let ignored = staging::ignored(top, &made).await?;
         written.extend(made.into_iter().filter(|path| !ignored.contains(*path)).map(text_of));
         Ok(written)
