@@ -8,12 +8,13 @@ use std::{
 use orch_core::{
     id::RecordId,
     plan::Plan,
+    policy::Strictness,
     review::Digest,
     session::{SessionRecord, Status},
 };
 use orch_engine::{
     Orch,
-    session::{self, Steer},
+    session::{self, GateOverrides, Steer},
     settings::{plan_to_toml, read_plan},
     store::Kind,
 };
@@ -21,7 +22,7 @@ use orch_process::Ending;
 
 use crate::{
     args::Format,
-    commands::show,
+    commands::{not_blank, show},
     context::Context,
     detach::Word,
     exit::Exit,
@@ -66,6 +67,35 @@ impl Which {
     }
 }
 
+/// The flags that set a session's gates.
+#[derive(Debug, clap::Args)]
+pub(crate) struct GateFlags {
+    /// Test the result with this shell command, in place of the detected gates
+    #[arg(long, value_name = "CMD", value_parser = not_blank)]
+    test: Option<String>,
+    /// What a gate that verifies nothing means: its toolchain is missing, or it finds no test
+    #[arg(long, value_name = "POLICY", value_enum, ignore_case = true)]
+    gate_policy: Option<GatePolicy>,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum GatePolicy {
+    /// The session stops
+    Strict,
+    /// The work is delivered, marked unverified
+    Advisory,
+}
+
+impl GateFlags {
+    pub(crate) fn overrides(&self) -> GateOverrides {
+        let strictness = self.gate_policy.map(|policy| match policy {
+            GatePolicy::Strict => Strictness::Strict,
+            GatePolicy::Advisory => Strictness::Advisory,
+        });
+        GateOverrides { test_command: self.test.clone(), strictness }
+    }
+}
+
 /// Prints a session that has come to rest. On a terminal, a plan that waits is put to the user first.
 pub(crate) async fn conclude(context: &Context, orch: &Orch, mut record: SessionRecord) -> Result {
     let is_attended = has_terminal() && context.global.format == Format::Text;
@@ -77,7 +107,7 @@ pub(crate) async fn conclude(context: &Context, orch: &Orch, mut record: Session
             Some(next) => record = next,
             None => {
                 // Somebody may have answered from another terminal meanwhile.
-                let record = session::record(orch, &record.id)?;
+                let record = session::record(orch, &record.id).await?;
                 ui::tell("");
                 context.answer(&record, |page| render::standing(page, &record))?;
                 return Ok(Exit::of_session(&record));
@@ -148,7 +178,7 @@ async fn decide(context: &Context, orch: &Orch, record: &SessionRecord) -> Optio
             _ => continue,
         };
         // An answer is to the plan that was shown, not to one that has taken its place since.
-        let now = session::record(orch, &record.id).ok()?;
+        let now = session::record(orch, &record.id).await.ok()?;
         if (now.status, &now.plan) != (record.status, &record.plan) {
             ui::tell("the session has moved on since, so your answer was not taken");
             return Some(now);

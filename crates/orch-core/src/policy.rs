@@ -1,6 +1,6 @@
 //! The settings that a project may choose, one type for each table of `orch.toml`.
 //!
-//! A session freezes them when it opens, so that no later edit changes its rules.
+//! A session freezes them when it opens. Only a person's `orch resume` can correct them.
 
 use std::{collections::BTreeMap, num::NonZero, time::Duration};
 

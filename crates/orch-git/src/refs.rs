@@ -147,6 +147,12 @@ impl Repo {
         Ok(skipped)
     }
 
+    /// The checkout that is on `branch`, or is rebasing it.
+    pub async fn checkout_of(&self, branch: &OwnRef) -> Option<PathBuf> {
+        let common_dir = self.common_dir().to_owned();
+        blocking(move || branches_in_use(&common_dir)).await.remove(branch.as_str())
+    }
+
     /// Creates or moves one ref, unless it is a branch that is checked out.
     pub async fn set_ref(&self, name: &OwnRef, commit: &CommitId) -> Result<Option<CheckedOut>> {
         Ok(self.write_refs(&[RefWrite::Set(name.clone(), commit.clone())]).await?.pop())

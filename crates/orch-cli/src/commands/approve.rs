@@ -31,7 +31,7 @@ impl Args {
                 Ok(Steer::Approve(match self.plan {
                     Some(file) => Some(read_plan(&context.path(file))?),
                     None if self.edit => {
-                        Some(steering::edit(orch, &session::record(orch, id)?).await?)
+                        Some(steering::edit(orch, &session::record(orch, id).await?).await?)
                     }
                     None => None,
                 }))

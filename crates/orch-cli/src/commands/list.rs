@@ -1,5 +1,8 @@
 use orch_core::text::terminal_line;
-use orch_engine::store::{Filter, Summary};
+use orch_engine::{
+    session,
+    store::{Filter, Summary},
+};
 use serde::Serialize;
 
 use crate::{
@@ -38,11 +41,12 @@ impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
         let orch = context.open_to_look().await?;
         let limit = self.limit.or((context.global.format == Format::Text).then_some(SCREENFUL));
-        let mut items = orch.store().list(Filter {
+        let filter = Filter {
             repo: (!self.all).then(|| orch.repo_key()),
             limit: limit.map(|limit| limit.saturating_add(1)),
             ..Filter::default()
-        })?;
+        };
+        let mut items = session::list(&orch, filter).await?;
         let has_more = limit.is_some_and(|limit| items.len() > limit as usize);
         items.truncate(items.len() - usize::from(has_more));
         context.answer(&Listing { schema: 1, items: &items }, |page| {

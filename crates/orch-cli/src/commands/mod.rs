@@ -106,6 +106,6 @@ impl Command {
 }
 
 /// A parser for arguments that would mean nothing if they were empty.
-fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
+pub(crate) fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
 }

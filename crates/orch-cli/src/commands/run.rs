@@ -1,7 +1,6 @@
 use std::{num::NonZero, path::PathBuf};
 
-use clap::ValueEnum;
-use orch_core::policy::{Policy, Strictness};
+use orch_core::policy::Policy;
 use orch_engine::{
     Orch,
     session::{self, Start, Work},
@@ -10,7 +9,11 @@ use orch_engine::{
 };
 
 use super::{not_blank, show};
-use crate::{context::Context, failure::Result, steering};
+use crate::{
+    context::Context,
+    failure::Result,
+    steering::{self, GateFlags},
+};
 
 /// Have agents plan, write, review and test a change
 ///
@@ -37,12 +40,8 @@ pub(crate) struct Args {
     /// Start from REV
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Test the result with this shell command, in place of the detected gates
-    #[arg(long, value_name = "CMD", value_parser = not_blank)]
-    test: Option<String>,
-    /// What a missing toolchain means
-    #[arg(long, value_name = "POLICY", value_enum, ignore_case = true)]
-    gate_policy: Option<GatePolicy>,
+    #[command(flatten)]
+    gates: GateFlags,
     /// Have an independent model hold the result against this specification
     #[arg(long, value_name = "SPEC", conflicts_with = "no_integrate")]
     audit: Option<PathBuf>,
@@ -64,14 +63,6 @@ pub(crate) struct Args {
     /// Print the session's id, and let it run in the background
     #[arg(long)]
     detach: bool,
-}
-
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum GatePolicy {
-    /// The session stops
-    Strict,
-    /// The work is delivered, marked unverified
-    Advisory,
 }
 
 impl Args {
@@ -100,7 +91,7 @@ impl Args {
 
     /// Flags are the last layer of the settings.
     fn with_flags(&self, mut policy: Policy) -> Policy {
-        let Policy { session, gates, ci, .. } = &mut policy;
+        let Policy { session, ci, .. } = &mut policy;
         session.auto_approve_plan |= self.yes;
         session.audit |= self.audit.is_some();
         session.integrate |= self.audit.is_some() || self.pr;
@@ -109,13 +100,7 @@ impl Args {
         session.max_parallel = self.jobs.unwrap_or(session.max_parallel);
         session.integrate &= !self.no_integrate;
         ci.accept_without_ci |= self.accept_without_ci;
-        gates.integration_test_command =
-            self.test.clone().or(gates.integration_test_command.take());
-        gates.integration_gate_policy = match self.gate_policy {
-            Some(GatePolicy::Strict) => Strictness::Strict,
-            Some(GatePolicy::Advisory) => Strictness::Advisory,
-            None => gates.integration_gate_policy,
-        };
+        self.gates.overrides().apply_to(&mut policy);
         policy
     }
 }

@@ -47,7 +47,7 @@ impl Args {
     pub(crate) async fn run(self, context: &Context) -> Result {
         let orch = context.open_to_look().await?;
         let summary = orch.record(self.id.as_deref(), None)?;
-        match load(&orch, &summary)? {
+        match load(&orch, &summary).await? {
             Record::Review(it) if self.open => {
                 open(context, &orch, &summary.id, review_page(&orch, &it)?)
             }
@@ -91,7 +91,7 @@ pub(crate) async fn detached(context: &Context, input: &[u8]) -> Result {
         Word::Ended(exit) => return Err(Failure::new(exit, "nothing was started")),
     };
     let orch = context.open_to_look().await?;
-    let record = load(&orch, &orch.store().summary(&id)?)?;
+    let record = load(&orch, &orch.store().summary(&id)?).await?;
     context.answer(&record, |page| _ = page.line(&id))?;
     if !context.global.quiet {
         let follow = paint(LITERAL, format!("orch log {id} --follow"));
@@ -100,10 +100,12 @@ pub(crate) async fn detached(context: &Context, input: &[u8]) -> Result {
     Ok(Exit::Done)
 }
 
-fn load(orch: &Orch, summary: &Summary) -> Result<Record> {
+async fn load(orch: &Orch, summary: &Summary) -> Result<Record> {
     Ok(match summary.kind {
         Kind::Review => Record::Review(orch.stored_review(summary)?.into()),
-        Kind::Session => Record::Session(orch_engine::session::record(orch, &summary.id)?.into()),
+        Kind::Session => {
+            Record::Session(orch_engine::session::record(orch, &summary.id).await?.into())
+        }
     })
 }
 

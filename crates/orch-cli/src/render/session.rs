@@ -5,7 +5,7 @@ use std::time::Duration;
 use orch_core::{
     forge::{Check, CheckState, CiReport},
     gate::{GateKind, GateOutcome, GateResult},
-    session::{Cause, Fulfilment, Halt, Lane, SessionRecord, Status, TaskRecord, TaskStatus},
+    session::{Cause, Fulfilment, Halt, SessionRecord, Status, TaskRecord, TaskStatus},
     text::{terminal, terminal_line},
 };
 
@@ -35,8 +35,9 @@ fn work(page: &mut Page, session: &SessionRecord) {
     if !session.tasks.is_empty() {
         page.heading("Tasks").table("  ", session.tasks.iter().map(task_row));
     }
-    if !session.gates.is_empty() {
-        gates(page.heading("Gates"), &session.gates);
+    let results = session.deciding_gates();
+    if !results.is_empty() {
+        gates(page.heading("Gates"), &results);
     }
     let culprits = session.culprits.iter().map(|tasks| match tasks.as_slice() {
         [task] => format!("{task} made the gates fail"),
@@ -102,7 +103,8 @@ pub(crate) fn gates(page: &mut Page, gates: &[GateResult]) {
             [terminal_line(&gate.name), style::status(gate.outcome), time, remark]
         }),
     );
-    for gate in gates.iter().filter(|gate| gate.outcome == GateOutcome::Failed) {
+    let went_wrong = |it: &&GateResult| it.outcome == GateOutcome::Failed || it.problem.is_some();
+    for gate in gates.iter().filter(went_wrong) {
         page.gap();
         for line in terminal(gate.excerpt.as_deref().unwrap_or_default()).lines() {
             page.line(format!("  {} {line}", paint(FAINT, "|")));
@@ -173,58 +175,5 @@ pub(crate) fn standing(page: &mut Page, session: &SessionRecord) {
     let time = words::duration(session.updated_at.duration_since(session.opened_at).unsigned_abs());
     let credits = format!("session {}, {time}, {}", session.id, words::usage(&session.usage));
     page.wrapped("", &paint(FAINT, credits));
-    page.next(next(session));
-}
-
-fn next(session: &SessionRecord) -> Vec<(String, &'static str)> {
-    let step = |command: &str, rest: &str, what| {
-        (format!("orch {command} {} {rest}", session.id).trim_end().to_owned(), what)
-    };
-    let look = [step("diff", "", "read the change"), step("show", "--open", "read the report")];
-    let mut steps = Vec::new();
-    match session.status {
-        Status::Running => {
-            steps.extend([step("log", "--follow", "watch it"), step("cancel", "", "end it")]);
-        }
-        Status::AwaitingApproval => steps.extend([
-            step("approve", "", "start the work"),
-            step("approve", "--edit", "change the plan first"),
-            step("comment", "-m ...", "ask the planner for changes"),
-        ]),
-        Status::Interrupted => steps.push(step("resume", "", "go on where it stopped")),
-        Status::Blocked | Status::Failed => {
-            let halts = || session.halts.iter();
-            if halts().any(|halt| halt.cause == Cause::NoCi) {
-                steps.push(step("resume", "--accept-without-ci", "go on with no CI"));
-            } else if halts().any(|halt| halt.cause.status() == Status::Blocked) {
-                steps.push(step("resume", "", "go on, once the cause is mended"));
-            }
-            if halts().any(|halt| halt.cause.takes_a_comment()) {
-                steps.push(step("comment", "-m ...", "tell the agents what to do, and go on"));
-            }
-            if let Some(Lane::Task(task)) = halts().map(|h| &h.lane).find(|l| l.task().is_some()) {
-                steps.push(step("resume", &format!("--skip {task}"), "go on without that task"));
-            }
-            steps.push(step("log", "", "see what happened"));
-        }
-        Status::Done => {
-            steps.extend(look);
-            steps.push(match &session.branch {
-                Some(branch) => (format!("git merge {}", terminal_line(branch)), "take the work"),
-                None => {
-                    (format!("git branch --list 'orch/{}/*'", session.id), "see each task's branch")
-                }
-            });
-        }
-        Status::InReview => {
-            steps.extend(look);
-            steps.push(step("watch", "", "look after CI, conflicts and comments"));
-            steps.push(step("merge", "", "merge the reviewed commit"));
-        }
-        Status::Queued => steps.push(step("watch", "", "see it through the merge queue")),
-        Status::Merged | Status::Cancelled => {
-            steps.push(("orch clean".to_owned(), "remove idle workspaces"));
-        }
-    }
-    steps
+    page.next(session.next.iter().map(|hint| (terminal_line(&hint.command), &*hint.purpose)));
 }

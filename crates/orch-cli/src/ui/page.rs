@@ -81,7 +81,7 @@ impl Page {
     }
 
     /// The commands that a person may want now, each with what it does.
-    pub(crate) fn next(&mut self, steps: impl IntoIterator<Item = (String, &'static str)>) {
+    pub(crate) fn next<'a>(&mut self, steps: impl IntoIterator<Item = (String, &'a str)>) {
         let row = |(command, what)| [paint(LITERAL, command), paint(FAINT, what)];
         let is_due =
             |(command, _): &(String, _)| !self.covers.is_some_and(|it| command.starts_with(it));

@@ -120,10 +120,18 @@ impl Session {
                     "a comment may reach nobody: without integration it only answers a task that waits",
                 )
             }
+            Event::Resumed(resumption)
+                if resumption.correction.is_some()
+                    && !agenda.halts.iter().any(|halt| halt.cause.takes_a_correction()) =>
+            {
+                refuse("its gates cannot change: they have not kept it from testing the work")
+            }
             Event::Resumed(resumption) => resumption.skip.iter().try_for_each(|task| {
                 match self.track(&Lane::Task(task.clone())) {
                     None => Err(Refusal::UnknownTask(task.clone())),
-                    Some(track) if track.approved => Err(Refusal::Approved(task.clone())),
+                    Some(track) if track.approved && !self.is_undone(task) => {
+                        Err(Refusal::Approved(task.clone()))
+                    }
                     Some(_) => Ok(()),
                 }
             }),

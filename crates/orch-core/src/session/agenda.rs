@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Halt, Job, Lane, Scope, Session,
-    ladder::{Ladder, Need, Rung},
+    Cause, Halt, Job, Lane, Session,
+    ladder::{Ladder, Need},
     track::add_new,
 };
 use crate::{agent::Identity, id::CommitId, plan::Graph};
@@ -188,18 +188,5 @@ impl Session {
 
     pub(super) fn tasks_are_settled(&self) -> bool {
         self.tasks.iter().all(|track| track.approved || track.skipped)
-    }
-
-    /// The gates have run on the base, if anything could come of knowing their result.
-    pub(super) fn base_gated(&self, now: Timestamp) -> Rung {
-        let is_useful = self.charter.policy.session.integrate
-            && !self.tasks.is_empty()
-            && self.first_failures.as_ref().is_none_or(|names| !names.is_empty());
-        if !is_useful || self.base.fault.is_some() {
-            return Ok(());
-        }
-        let ladder = self.ladder(Lane::Base, now);
-        ladder.free()?;
-        ladder.gates(&self.charter.base, Scope::Integration).map(drop)
     }
 }

@@ -12,6 +12,12 @@ use crate::{
     policy::Policy,
 };
 
+/// The version of the rules by which new sessions are judged.
+///
+/// Replaying a journal runs the rules again. Raise this with any change that would give an old
+/// journal another meaning, and make that change only where [`Charter::rules`] has reached it.
+pub const RULES: u32 = 1;
+
 /// One line of the journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -51,6 +57,18 @@ pub enum Event {
     Commented(Request),
     /// A driver took the session up again.
     Resumed(Resumption),
+    /// A person committed to the local integration branch.
+    Committed {
+        /// The branch's tip.
+        tip: CommitId,
+        /// The models that the new commits name as their authors.
+        authors: Vec<Identity>,
+    },
+    /// From here on the session follows a later version of the [rules](RULES), and its gates run again.
+    Upgraded {
+        /// That version.
+        rules: u32,
+    },
     /// The code host showed something new.
     Observed(Box<Observation>),
     /// The code host could not be asked, and waiting did not help.
@@ -89,6 +107,12 @@ pub struct Charter {
     pub base_is_foreign: bool,
     /// The settings.
     pub policy: Policy,
+    /// What the settings files said when `policy` was made. The rest of it came from flags.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configured: Option<Policy>,
+    /// The version of the [rules](RULES) that it follows.
+    #[serde(default)]
+    pub rules: u32,
     /// The agents on offer, the preferred first.
     pub agents: Vec<Member>,
     /// The text of the specification, if there is to be an audit.
@@ -176,6 +200,18 @@ pub struct Resumption {
     pub max_cost_usd: Option<f64>,
     /// A new limit in tokens.
     pub max_tokens: Option<u64>,
+    /// Corrected settings, for a session that they [may have stopped](super::Cause::takes_a_correction).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Box<Correction>>,
+}
+
+/// Settings that take the place of a session's own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Correction {
+    /// The new [`Charter::policy`].
+    pub policy: Policy,
+    /// The new [`Charter::configured`].
+    pub configured: Option<Policy>,
 }
 
 /// Something that a person should know before trusting the result.

@@ -29,6 +29,18 @@ pub enum Cause {
     Agent,
     /// A gate's toolchain is missing, and the policy is strict.
     Toolchain,
+    /// Set-up fails, or the test command cannot start, and the same is true of the base.
+    Setup,
+    /// The test command ran no test, and the policy is strict.
+    NoTests,
+    /// The tests fail on the base too, and a repair has not mended them.
+    RedBase,
+    /// The work is too large to review.
+    TooLarge,
+    /// A repair or a resolution has undone a task's work, and no repair is left.
+    Undone,
+    /// The work is finished, but its branch does not hold it.
+    Branch,
     /// git, the disk, the remote or the code host failed.
     Fault,
     /// The author came back with nothing, turn after turn.
@@ -39,7 +51,7 @@ pub enum Cause {
     Gates,
     /// Requirements are still unmet after the last repair.
     Audit,
-    /// Every task was skipped.
+    /// Every task was skipped, or undone at a person's wish.
     NothingLeft,
     /// Someone rewrote the history of the branch.
     Rewritten,
@@ -63,6 +75,7 @@ impl Cause {
             Self::NoChange
             | Self::Review
             | Self::Gates
+            | Self::Undone
             | Self::Audit
             | Self::NothingLeft
             | Self::Closed => Status::Failed,
@@ -70,6 +83,11 @@ impl Cause {
             | Self::Quota
             | Self::Agent
             | Self::Toolchain
+            | Self::Setup
+            | Self::NoTests
+            | Self::RedBase
+            | Self::TooLarge
+            | Self::Branch
             | Self::Fault
             | Self::Rewritten
             | Self::NoCi
@@ -81,12 +99,20 @@ impl Cause {
 
     /// Whether orch could not find something out, as opposed to having an answer or a question.
     pub fn is_unknown(self) -> bool {
-        matches!(self, Self::Agent | Self::Toolchain | Self::Fault | Self::Checks)
+        use Cause::*;
+        matches!(self, Agent | Toolchain | Setup | NoTests | Fault | Checks)
     }
 
     /// Whether a comment answers this halt. Any other comment asks for a change.
     pub fn takes_a_comment(self) -> bool {
         use Cause::*;
         matches!(self, Quota | Agent | NoChange | Review | Gates | Audit | Asleep | GaveUp)
+            || matches!(self, Setup | NoTests | RedBase | TooLarge | Undone)
+    }
+
+    /// Whether the settings may be at fault, so that a resumption may correct them.
+    pub fn takes_a_correction(self) -> bool {
+        use Cause::*;
+        matches!(self, Toolchain | Setup | NoTests | RedBase | TooLarge | Fault)
     }
 }

@@ -1,8 +1,9 @@
 //! From approved tasks to one commit that is gated, reviewed and audited.
 
 use super::{
-    Brief, Cause, Culprit, Errand, Fulfilment, Scope, Session, Status, Work, culprits,
-    ladder::{Ladder, Need, Rung, gates_fail},
+    Brief, Cause, Contribution, Errand, Fulfilment, Lane, Scope, Session, Status, Work, culprits,
+    gating::failures,
+    ladder::{Ladder, Need, Rung},
 };
 use crate::{
     agent::Role,
@@ -33,10 +34,16 @@ impl<'a> Ladder<'a> {
         }
 
         let head = self.merged()?;
+        let undone = self.compared(head)?;
         if !self.track.requests.is_empty() {
             return self.write(Brief::Requests(self.track.requests.clone()));
         }
-        self.gated(head)?;
+        self.restored(undone)?;
+        let Session { tasks, charter, .. } = self.session;
+        if head.tree == charter.base.tree && tasks.iter().any(|task| task.withdrawn) {
+            return Err(Need::Person(Cause::NothingLeft, "all the work was undone".to_owned()));
+        }
+        self.gated(head, Scope::Integration)?;
         // Once there is a pull request, its checks come before any model is paid to look.
         if self.session.delivery.pull_request.is_none() {
             self.vetted(head)?;
@@ -73,29 +80,14 @@ impl<'a> Ladder<'a> {
         self.write_on(commits, Brief::Conflict)
     }
 
-    /// No gate fails on `head`.
-    fn gated(&self, head: &Revision) -> Rung {
-        let failed = self.failing_gates(head, Scope::Integration)?;
-        if failed.is_empty() {
-            return Ok(());
-        }
-        // The base's own lane starts these.
-        self.session.base_gated(self.now).map_err(|_| Need::Busy)?;
-        let old = self.session.base_failures().map(|gate| gate.name.clone()).collect();
-        let culprits = self.blame(&failed)?;
-        self.may_repair(Cause::Gates, || gates_fail(&failed))?;
-        if self.session.delivery.is_on_the_host(head) {
-            self.awake(self.policy.ci.wake_on_failure, &gates_fail(&failed))?;
-        }
-        self.write(Brief::Gates { failed, old, culprits })
-    }
-
     /// The tasks to show to the repair. Each repair that does not help earns one more search,
     /// among the tasks that have not been named yet.
-    fn blame(&self, failed: &[GateResult]) -> Rung<Vec<Culprit>> {
+    pub(super) fn blame(&self, failed: &[GateResult]) -> Rung<Vec<Contribution>> {
         let session = self.session;
         let names = session.new_failures();
-        let is_as_at_first = self.track.rounds == 0 && session.delivery.pushed.is_none();
+        let is_as_at_first = self.lane == Lane::Integration
+            && self.track.rounds == 0
+            && session.delivery.pushed.is_none();
         if !is_as_at_first || !failed.iter().any(|gate| names.contains(&gate.name)) {
             return Ok(Vec::new());
         }
@@ -103,14 +95,7 @@ impl<'a> Ladder<'a> {
         if let Some(Stop::Need(need)) = stop {
             return Err(need);
         }
-        let culprit = |task: usize| {
-            Some(Culprit {
-                task: session.planned(task).id.clone(),
-                parents: session.tasks[task].trusted.clone(),
-                commit: session.tasks[task].head.as_ref()?.commit.clone(),
-            })
-        };
-        Ok(groups.into_iter().flatten().filter_map(culprit).collect())
+        Ok(groups.into_iter().flatten().filter_map(|task| session.contribution(task)).collect())
     }
 
     /// The sets of tasks that have been found to fail together.
@@ -183,18 +168,17 @@ impl<'a> Ladder<'a> {
 }
 
 impl Session {
-    fn approved_tasks(&self) -> Vec<usize> {
+    pub(super) fn approved_tasks(&self) -> Vec<usize> {
         (0..self.tasks.len()).filter(|&task| self.tasks[task].approved).collect()
     }
 
     pub(super) fn base_failures(&self) -> impl Iterator<Item = &GateResult> {
-        let results = self.gates.get(&(self.charter.base.tree.clone(), Scope::Integration));
-        results.into_iter().flatten().filter(|gate| gate.outcome == GateOutcome::Failed)
+        failures(self.results(&self.charter.base, &Scope::Integration).unwrap_or_default())
     }
 
     /// The gates that failed on the merged tasks, and are known not to fail without them.
     fn new_failures(&self) -> Vec<String> {
-        if !self.gates.contains_key(&(self.charter.base.tree.clone(), Scope::Integration)) {
+        if self.results(&self.charter.base, &Scope::Integration).is_none() {
             return Vec::new();
         }
         let is_new = |name: &&String| self.base_failures().all(|old| old.name != **name);

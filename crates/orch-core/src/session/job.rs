@@ -94,6 +94,15 @@ pub enum Work {
     },
     /// Merge some tasks' commits in memory, only to find out whether they fail together.
     Probe(Vec<CommitId>),
+    /// Find the tasks whose work later edits have undone.
+    Compare {
+        /// The work before those edits is the merge of these commits.
+        before: Vec<CommitId>,
+        /// The work after them.
+        head: CommitId,
+        /// The tasks to look for.
+        tasks: Vec<Contribution>,
+    },
     /// Run gates.
     Gates {
         /// On what.
@@ -132,7 +141,11 @@ impl Work {
             Self::Review(reading) => Some((&reading.agent, Role::Review)),
             Self::Audit { agent, .. } => Some((agent, Role::Audit)),
             Self::Triage { agent, .. } => Some((agent, Role::Triage)),
-            Self::Merge { .. } | Self::Probe(_) | Self::Gates { .. } | Self::Errand(_) => None,
+            Self::Merge { .. }
+            | Self::Probe(_)
+            | Self::Compare { .. }
+            | Self::Gates { .. }
+            | Self::Errand(_) => None,
         }
     }
 
@@ -144,12 +157,13 @@ impl Work {
     pub fn phase(&self) -> &'static str {
         match self {
             Self::Plan(_) => "plan",
-            Self::Write(Turn { brief: Brief::Findings { .. }, .. }) => "revise",
+            Self::Write(Turn { brief: Brief::Findings { .. } | Brief::Shrink(_), .. }) => "revise",
             Self::Write(Turn { brief: Brief::Conflict, .. }) => "resolve",
             Self::Write(turn) => turn.role.as_str(),
             Self::Review(_) => "review",
             Self::Merge { .. } => "merge",
             Self::Probe(_) | Self::Gates { scope: Scope::Only(_), .. } => "bisect",
+            Self::Compare { .. } => "compare",
             Self::Gates { .. } => "gates",
             Self::Audit { .. } => "audit",
             Self::Triage { .. } => "triage",
@@ -214,8 +228,12 @@ pub enum Brief {
         /// The names of those that fail on the base too.
         old: Vec<String>,
         /// The tasks that were found to fail together.
-        culprits: Vec<Culprit>,
+        culprits: Vec<Contribution>,
     },
+    /// To bring back the work of these tasks, which an earlier turn undid.
+    Restore(Vec<Contribution>),
+    /// To make the change small enough to review. This says how large it is, and where.
+    Shrink(String),
     /// To meet requirements that the audit found unmet.
     Audit(Vec<Requirement>),
     /// To make the code host's checks pass.
@@ -237,6 +255,8 @@ impl Brief {
             Self::Gates { failed, .. } => {
                 format!("Repair failing gates: {}", names(failed.iter().map(|gate| &gate.name)))
             }
+            Self::Restore(_) => "Restore work that was undone".to_owned(),
+            Self::Shrink(_) => "Make the change small enough to review".to_owned(),
             Self::Audit(_) => "Meet the requirements that the audit found unmet".to_owned(),
             Self::Checks(logs) => {
                 format!("Repair failing checks: {}", names(logs.iter().map(|log| &log.name)))
@@ -246,14 +266,14 @@ impl Brief {
     }
 }
 
-/// A task that is needed for a gate to fail.
+/// One task's change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Culprit {
+pub struct Contribution {
     /// The task.
     pub task: TaskId,
     /// Its own change starts at the merge of these commits.
     pub parents: Vec<CommitId>,
-    /// Its approved commit.
+    /// It ends at this commit.
     pub commit: CommitId,
 }
 
@@ -317,6 +337,10 @@ pub enum Outcome {
     Written(Written),
     /// A review in which every part was read.
     Reviewed(Arc<Review>),
+    /// No review was held, because the change is too large. This names its largest paths.
+    TooLarge(String),
+    /// The tasks whose work is gone.
+    Undone(Vec<TaskId>),
     /// A merge in memory.
     Merged {
         /// The result, with markers where there are conflicts.

@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     agent::{Identity, Role},
-    gate::{GateOutcome, GateResult},
+    gate::GateResult,
     id::{CommitId, Revision},
-    policy::{Policy, Strictness},
+    policy::Policy,
     review::{Review, Severity},
     text::clip,
 };
@@ -53,21 +53,6 @@ impl Session {
         let track = self.track(&lane).expect("the session names only its own lanes");
         Ladder { session: self, policy: &self.charter.policy, lane, track, now, colleagues: &[] }
     }
-
-    /// The gates that a task must pass before its review.
-    pub(super) fn task_scope(&self) -> Option<Scope> {
-        let gates = &self.charter.policy.gates;
-        // One command on one tree has one result, whichever setting asks for it.
-        let is_shared = gates.task_test_command == gates.integration_test_command;
-        let scope = if is_shared { Scope::Integration } else { Scope::Task };
-        gates.task_test_command.is_some().then_some(scope)
-    }
-
-    /// The gate among `results` that could not run, if the policy stops the session for that.
-    pub(super) fn stopping_gate<'a>(&self, results: &'a [GateResult]) -> Option<&'a GateResult> {
-        let is_strict = self.charter.policy.gates.integration_gate_policy == Strictness::Strict;
-        results.iter().find(|gate| is_strict && gate.outcome == GateOutcome::Unverified)
-    }
 }
 
 impl<'a> Ladder<'a> {
@@ -98,12 +83,9 @@ impl<'a> Ladder<'a> {
             self.still_trying("changed nothing")?;
             return self.write_on(parents, Brief::Task);
         };
+        self.restored(self.compared(head)?)?;
         if let Some(scope) = self.session.task_scope() {
-            let failed = self.failing_gates(head, scope)?;
-            if !failed.is_empty() {
-                self.may_repair(Cause::Gates, || gates_fail(&failed))?;
-                return self.write(Brief::Gates { failed, old: Vec::new(), culprits: Vec::new() });
-            }
+            self.gated(head, scope)?;
         }
         let review = self.reviewed(head)?;
         let has_warnings = review.open_findings().any(|finding| finding.severity > Severity::Info);
@@ -115,25 +97,17 @@ impl<'a> Ladder<'a> {
 
     /// The gates have run on `revision`.
     pub(super) fn gates(&self, revision: &Revision, scope: Scope) -> Rung<&'a [GateResult]> {
-        match self.session.gates.get(&(revision.tree.clone(), scope.clone())) {
+        match self.session.results(revision, &scope) {
             Some(results) => Ok(results),
             None => Err(Work::Gates { revision: revision.clone(), scope }.into()),
         }
     }
 
-    /// The gates have run on `head`, as far as the policy demands; these are the ones that failed.
-    pub(super) fn failing_gates(&self, head: &Revision, scope: Scope) -> Rung<Vec<GateResult>> {
-        let results = self.gates(head, scope)?;
-        if let Some(gate) = self.session.stopping_gate(results) {
-            let reason = gate.reason.as_deref().unwrap_or("its toolchain is missing");
-            let message = format!("the gate `{}` cannot run: {reason}", gate.name);
-            return Err(Need::Person(Cause::Toolchain, message));
-        }
-        Ok(results.iter().filter(|gate| gate.outcome == GateOutcome::Failed).cloned().collect())
-    }
-
     /// An independent model has passed `head`.
     pub(super) fn reviewed(&self, head: &Revision) -> Rung<&'a Review> {
+        if let Some(why) = &self.track.too_large {
+            return self.shrink(why);
+        }
         let Track { verdict, trusted, authors, purposes, last_turn, .. } = self.track;
         let stands = |verdict: &&Verdict| verdict.commit == head.commit && !verdict.answered;
         let Some(Verdict { review, .. }) = verdict.as_ref().filter(stands) else {
@@ -165,10 +139,32 @@ impl<'a> Ladder<'a> {
         self.track.rounds - self.track.rounds_forgiven < self.policy.session.max_review_rounds.get()
     }
 
-    /// A repair is left.
+    /// Sends work that is too large to review back to its author, if that is one of our agents.
+    fn shrink<T>(&self, why: &str) -> Rung<T> {
+        let is_ours = !self.session.tasks.is_empty() && !self.track.authors.is_empty();
+        if !(is_ours && self.has_a_round_left() || self.track.has_leave_to_shrink) {
+            return Err(Need::Person(Cause::TooLarge, why.to_owned()));
+        }
+        // A task starts over from its files, so that what they lose is not in its history either.
+        let parents = match self.lane {
+            Lane::Task(_) => self.track.trusted.clone(),
+            _ => self.track.parents(),
+        };
+        self.write_on(parents, Brief::Shrink(why.to_owned()))
+    }
+
+    /// A repair is left for a problem of this kind. What the work did not cause gets few or none,
+    /// until a person asks for them.
     pub(super) fn may_repair(&self, cause: Cause, problem: impl FnOnce() -> String) -> Rung {
+        let most = self.policy.session.max_repair_rounds;
+        let most = match cause {
+            _ if self.track.has_leave_to_repair => most.max(1),
+            Cause::Setup | Cause::NoTests => 0,
+            Cause::RedBase => most.min(1),
+            _ => most,
+        };
         match self.track.repairs {
-            done if done < self.policy.session.max_repair_rounds => Ok(()),
+            done if done < most => Ok(()),
             0 => Err(Need::Person(cause, problem())),
             1 => Err(Need::Person(cause, format!("after 1 repair, {}", problem()))),
             done => Err(Need::Person(cause, format!("after {done} repairs, {}", problem()))),
@@ -199,15 +195,18 @@ impl<'a> Ladder<'a> {
             self.observed()?;
         }
         let role = match (&self.lane, &brief) {
-            (Lane::Task(_), Brief::Task | Brief::Findings { .. }) => Role::Implement,
+            (Lane::Task(_), Brief::Task | Brief::Findings { .. } | Brief::Shrink(_)) => {
+                Role::Implement
+            }
             _ => Role::Repair,
         };
         let agent = self.writer(role)?;
-        let Track { draft, last_turn, idle_turns, .. } = self.track;
+        let Track { head, draft, last_turn, idle_turns, .. } = self.track;
         let draft = draft.as_ref().filter(|draft| draft.agent == agent && draft.parents == parents);
+        let replaced = head.as_ref().map(|head| &head.commit).filter(|it| !parents.contains(it));
         let last_turn = last_turn.as_ref().filter(|turn| turn.agent == agent);
         let turn = Turn {
-            draft: draft.map(|draft| draft.commit.clone()),
+            draft: draft.map(|draft| &draft.commit).or(replaced).cloned(),
             conversation: last_turn.and_then(|turn| turn.conversation.clone()),
             notes: self.session.notes.clone(),
             idle_turns: *idle_turns,
@@ -233,12 +232,4 @@ fn findings(review: &Review) -> Brief {
     }
     let findings = review.open_findings().cloned().collect();
     Brief::Findings { blocking: !passes(review), remarks, findings }
-}
-
-pub(super) fn gates_fail(failed: &[GateResult]) -> String {
-    let names: Vec<_> = failed.iter().map(|gate| format!("`{}`", gate.name)).collect();
-    match &names[..] {
-        [name] => format!("the gate {name} fails"),
-        _ => format!("the gates {} fail", names.join(", ")),
-    }
 }

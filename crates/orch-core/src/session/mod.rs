@@ -15,6 +15,7 @@ mod culprits;
 mod delivery;
 mod event;
 mod fold;
+mod gating;
 mod halt;
 mod host;
 mod integration;
@@ -23,6 +24,7 @@ mod ladder;
 mod record;
 mod staff;
 mod track;
+mod undoing;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -33,16 +35,19 @@ pub use self::{
     agenda::{Agenda, Status},
     audit::{Audit, Fulfilment, Requirement},
     event::{
-        Charter, Destination, Entry, Event, PullRequestLink, Resumption, Source, Warning,
-        WarningKind,
+        Charter, Correction, Destination, Entry, Event, PullRequestLink, RULES, Resumption, Source,
+        Warning, WarningKind,
     },
     halt::{Cause, Halt},
     host::{CheckLog, Errand, Movement, Observation, Request, Watch},
     job::{
-        Brief, Culprit, Edit, Job, JobId, Lane, LeftOut, Outcome, Planning, Reading, Report, Scope,
-        Turn, Work, Written,
+        Brief, Contribution, Edit, Job, JobId, Lane, LeftOut, Outcome, Planning, Reading, Report,
+        Scope, Turn, Work, Written,
     },
-    record::{Round, SCHEMA, SessionRecord, Spending, Step, TaskRecord, TaskStatus},
+    record::{
+        Drift, Hint, ResultBranch, Round, SCHEMA, SessionRecord, Spending, Step, TaskRecord,
+        TaskStatus,
+    },
 };
 use self::{delivery::Delivery, staff::Staff, track::Track};
 use crate::{
@@ -273,6 +278,28 @@ impl Session {
     pub fn reviewed_head(&self) -> Option<&CommitId> {
         let head = self.integration.head.as_ref()?;
         (!self.integration.unreviewed).then_some(&head.commit)
+    }
+
+    /// Whether it still follows the rules of an earlier release, until [`Event::Upgraded`].
+    pub fn has_old_rules(&self) -> bool {
+        self.charter.rules < RULES
+    }
+
+    /// The commits that the integration holds or is about to merge, unless a job is changing them.
+    /// A commit on its branch that none of them contains is news for [`Event::Committed`].
+    pub fn integrated(&self) -> Option<Vec<CommitId>> {
+        let Track { head, running, .. } = &self.integration;
+        let is_open = self.stopped.is_none() && !self.delivery.merged;
+        (is_open && head.is_some() && running.is_none()).then(|| self.integration.parents())
+    }
+
+    /// Whether one of the session's turns made `commit`.
+    pub fn has_written(&self, commit: &CommitId) -> bool {
+        let mut outcomes = self.jobs.iter().filter_map(|it| Some(&it.finished.as_ref()?.1.outcome));
+        outcomes.any(|outcome| {
+            matches!(outcome, Outcome::Written(Written { edit: Edit::Committed(head), .. })
+                if head.commit == *commit)
+        })
     }
 
     /// The latest commit of the target branch that the work contains. Its change starts here.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Brief, Edit, JobId, Request, Turn, Written};
 use crate::{
     agent::{AgentFailure, Identity},
-    id::{CommitId, Revision},
+    id::{CommitId, Revision, TaskId},
     review::Review,
 };
 
@@ -33,6 +33,13 @@ pub(super) struct Track {
     pub(super) last_turn: Option<LastTurn>,
     pub(super) draft: Option<Draft>,
     pub(super) verdict: Option<Verdict>,
+    /// Why `head` could not be reviewed, until its author has answered that.
+    pub(super) too_large: Option<String>,
+    pub(super) comparison: Option<Comparison>,
+    /// The lane's commit before its first repair of the gates.
+    pub(super) before_repairs: Option<CommitId>,
+    /// Whether a person has changed `head`, or had it changed, since the last comparison.
+    pub(super) changed_by_request: bool,
     /// Changes that people have asked for, and no turn has taken up.
     pub(super) requests: Vec<Request>,
 
@@ -41,12 +48,24 @@ pub(super) struct Track {
     pub(super) rounds_forgiven: u32,
     pub(super) repairs: u32,
     pub(super) idle_turns: u32,
+    /// Whether a person has asked for turns that orch would not pay for unasked.
+    pub(super) has_leave_to_repair: bool,
+    pub(super) has_leave_to_shrink: bool,
     /// Whether warnings have gone back to the author, which they do once.
     pub(super) polished: bool,
 
     /// For a task: `head` is final.
     pub(super) approved: bool,
     pub(super) skipped: bool,
+    /// For an approved task: the integration has undone its work, and a person wants it so.
+    pub(super) withdrawn: bool,
+}
+
+/// The tasks whose work a commit has undone.
+#[derive(Debug, Clone)]
+pub(super) struct Comparison {
+    pub(super) commit: CommitId,
+    pub(super) undone: Vec<TaskId>,
 }
 
 #[derive(Debug, Clone)]
@@ -98,17 +117,31 @@ impl Track {
         }
         self.head = Some(head.clone());
         self.incoming.retain(|commit| !parents.contains(commit));
-        self.conflicted = false;
+        (self.conflicted, self.too_large) = (false, None);
+    }
+
+    /// Queues a person's commits, to be merged, gated and reviewed.
+    pub(super) fn take_in(&mut self, tip: &CommitId, authors: &[Identity], purpose: &str) {
+        self.incoming.push(tip.clone());
+        (self.unreviewed, self.conflicted, self.changed_by_request) = (true, false, true);
+        add_new(&mut self.purposes, [&purpose.to_owned()]);
+        add_new(&mut self.authors, authors);
+        self.forgive();
     }
 
     pub(super) fn record_turn(&mut self, turn: &Turn, written: &Written) {
         match &written.edit {
             Edit::Committed(head) => {
+                if matches!(turn.brief, Brief::Gates { .. }) && self.before_repairs.is_none() {
+                    self.before_repairs = turn.parents.first().cloned();
+                }
+                self.changed_by_request |= matches!(turn.brief, Brief::Requests(_));
                 self.advance(&turn.parents, head);
+                self.draft = None;
                 self.unreviewed = true;
                 self.idle_turns = 0;
                 add_new(&mut self.authors, [&turn.agent, &written.author]);
-                if !matches!(turn.brief, Brief::Task | Brief::Findings { .. }) {
+                if !matches!(turn.brief, Brief::Task | Brief::Findings { .. } | Brief::Shrink(_)) {
                     add_new(&mut self.purposes, [&turn.brief.purpose()]);
                 }
             }
@@ -124,7 +157,8 @@ impl Track {
                 self.verdict.iter_mut().for_each(|verdict| verdict.answered = true);
             }
             Brief::Findings { blocking: false, .. } => self.polished = true,
-            Brief::Gates { .. } | Brief::Audit(_) => self.repairs += 1,
+            Brief::Gates { .. } | Brief::Audit(_) | Brief::Restore(_) => self.repairs += 1,
+            Brief::Shrink(_) => (self.too_large, self.has_leave_to_shrink) = (None, false),
             Brief::Requests(done) => {
                 self.requests.drain(..done.len().min(self.requests.len()));
                 self.forgive();

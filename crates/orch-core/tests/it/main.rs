@@ -2,6 +2,7 @@
 
 mod delivery;
 mod integration;
+mod old_failures;
 mod random;
 mod scale;
 mod sim;

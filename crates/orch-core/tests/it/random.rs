@@ -14,22 +14,22 @@ use orch_core::{
     forge::PullState,
     plan::Plan,
     policy::{Policy, Strictness},
-    session::{Agenda, Cause, Event, Lane, Resumption, Status},
+    session::{Agenda, Cause, Event, Lane, RULES, Resumption, Status},
 };
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use crate::sim::{Ci, Mark, Origin, Setup, Sim, Twist, agent};
+use crate::sim::{Ci, Mark, Origin, Setup, Sim, Twist, agent, defect};
 
 /// Every status, cause of a halt and phase of a job.
 const EVERYTHING: &str = "
     AwaitingApproval Blocked Interrupted Done InReview Queued Merged Failed Cancelled
     Approval Budget Quota Agent Toolchain Fault NoChange Review Gates Audit NothingLeft Rewritten
-    Closed NoCi Checks Asleep GaveUp
+    Closed NoCi Checks Asleep GaveUp Setup NoTests RedBase TooLarge Undone
     plan implement revise resolve repair review merge bisect gates audit triage push publish logs
-    rerun comment";
+    rerun comment compare";
 
 /// Far more steps than a session of eight tasks takes between two rests.
 const MAX_STEPS: usize = 5_000;
@@ -84,7 +84,7 @@ fn setup(rng: &mut Rng) -> Setup {
         _ => Origin::PullRequest(rng.bool().then(|| agents[0].identity.clone())),
     };
     policy.session.pull_request |= matches!(origin, Origin::PullRequest(_));
-    Setup { origin, plan: plan(rng, &agents), policy, agents }
+    Setup { origin, plan: plan(rng, &agents), policy, agents, rules: RULES }
 }
 
 fn member(rng: &mut Rng, number: usize) -> Member {
@@ -158,6 +158,11 @@ impl Run {
         for _ in 0..rng.u8(..4) {
             let marks = (0..[0, 1, 1, 2, 2, 2, 3][rng.usize(..7)]).map(|_| task(rng)).collect();
             sim.repo.plant_defect(["build", "test", "ci", "ci"][rng.usize(..4)], marks);
+        }
+        if let Some(defect) =
+            [defect::SETUP, defect::NO_START, defect::NO_TESTS].get(rng.usize(..20))
+        {
+            sim.repo.plant_defect(defect, Vec::new());
         }
         for _ in 0..rng.u8(..3) {
             sim.repo.plant_conflict([task(rng), task(rng)]);
@@ -242,7 +247,8 @@ impl Run {
                 let skip = vec![format!("t{}", rng.u8(..4)).parse().unwrap()];
                 _ = sim.resume(Resumption { skip, ..Resumption::default() });
             }
-            29..35 => sim.skew += rng.i64(-30_000..30_000),
+            29..32 => sim.commit_to_branch(),
+            32..35 => sim.skew += rng.i64(-30_000..30_000),
             35..39 if sim.host.branch.is_some() => sim.push(None, false),
             39 => _ = sim.ask(Event::Cancelled),
             _ => {}
@@ -289,19 +295,24 @@ impl Run {
             }
             return;
         };
-        let has_repairs = sim.session.charter().policy.session.max_repair_rounds > 0;
         match (halt.cause, &halt.lane) {
             (Cause::Approval, _) => {
                 let own = Event::PlanApproved { plan: Some(Setup::new(["t0", "t1"]).plan) };
                 let approved = sim.ask(Event::PlanApproved { plan: None });
                 return approved.or_else(|_| sim.ask(own)).unwrap();
             }
-            (cause, Lane::Task(task))
-                if (cause == Cause::Gates && !has_repairs) || chance(rng, 10) =>
-            {
-                resumption.skip.push(task.clone());
+            (_, Lane::Task(task)) if chance(rng, 10) => resumption.skip.push(task.clone()),
+            (Cause::Setup | Cause::NoTests, _) if rng.bool() => {
+                for defect in [defect::SETUP, defect::NO_START, defect::NO_TESTS] {
+                    sim.repo.lift(defect);
+                }
+                return sim.correct(|policy| policy.gates.retries += 1).unwrap();
             }
             (Cause::NoChange | Cause::Review | Cause::Gates | Cause::Audit, _)
+            | (
+                Cause::Setup | Cause::NoTests | Cause::RedBase | Cause::TooLarge | Cause::Undone,
+                _,
+            )
             | (Cause::Asleep | Cause::GaveUp, _) => {
                 return sim.comment(&format!("Go on, {}.", sim.journal.len())).unwrap();
             }
@@ -321,6 +332,7 @@ impl Run {
             (Cause::Checks, _) => (sim.host.ci, sim.host.cries_conflict) = (Ci::Works, false),
             (Cause::Closed, _) => sim.host.state = Some(PullState::Open),
             (Cause::Quota | Cause::NothingLeft, _) => {}
+            (Cause::Branch, _) => unreachable!("only a look at the repository can show this"),
         }
         sim.resume(resumption).unwrap();
     }

@@ -1,34 +1,27 @@
-//! The session's local branches, which follow its journal.
+//! The session's local branches. They follow its journal, and people may move them too.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use orch_core::{
     id::CommitId,
-    session::{Session, Warning, WarningKind},
+    session::{Drift, Event, ResultBranch, Session, SessionRecord, Status},
 };
-use orch_git::{OwnRef, RefWrite, Repo};
+use orch_git::{Error, OwnRef, RefWrite, Repo, Result};
 
-use super::Result;
+use crate::credits;
 
 pub(super) struct Branches {
     repo: Repo,
-    /// Where this driver has put each branch.
+    /// The commit that this driver last tried to move each branch to.
     written: HashMap<String, CommitId>,
-    /// Why each branch that a person has made theirs is not at its lane's commit.
-    left: BTreeMap<String, String>,
 }
 
 impl Branches {
     pub(super) fn new(repo: &Repo) -> Self {
-        Self { repo: repo.clone(), written: HashMap::new(), left: BTreeMap::new() }
+        Self { repo: repo.clone(), written: HashMap::new() }
     }
 
-    /// A warning for each branch that lacks some of the session's work.
-    pub(super) fn left_behind(&self) -> impl Iterator<Item = Warning> {
-        self.left.values().map(|why| Warning::new(WarningKind::Workspace, why))
-    }
-
-    /// Moves each branch to its lane's commit, unless a person has made it theirs.
+    /// Moves each branch to its lane's commit, unless it is checked out or would lose a person's work.
     pub(super) async fn update(&mut self, session: &Session) -> Result<()> {
         let mut writes = Vec::new();
         for (name, commit) in session.lanes().filter_map(|lane| session.branch(&lane)) {
@@ -36,31 +29,86 @@ impl Branches {
                 continue;
             }
             let branch = OwnRef::branch(&name)?;
-            self.left.remove(&name);
-            match self.repo.read_ref(&branch).await?.map(|tip| tip.commit) {
-                Some(tip) if tip == *commit => {}
-                Some(tip) if !self.repo.is_ancestor(&tip, commit).await? => {
-                    self.leave(&name, commit, "has commits that are not the session's");
+            let may_move = match self.repo.read_ref(&branch).await?.map(|tip| tip.commit) {
+                None => true,
+                Some(tip) if tip == *commit => false,
+                Some(tip) => {
+                    self.repo.is_ancestor(&tip, commit).await? || session.has_written(&tip)
                 }
-                _ => writes.push(RefWrite::Set(branch, commit.clone())),
-            }
+            };
+            writes.extend(may_move.then(|| RefWrite::Set(branch, commit.clone())));
             self.written.insert(name, commit.clone());
         }
-        if writes.is_empty() {
-            return Ok(());
-        }
-        for in_use in self.repo.write_refs(&writes).await? {
-            let name = in_use.branch.branch_name().unwrap_or_default();
-            let why = format!("is checked out in {}", in_use.checkout.display());
-            self.leave(name, &self.written[name].clone(), &why);
-        }
-        Ok(())
+        self.repo.write_refs(&writes).await.map(drop)
     }
 
-    fn leave(&mut self, name: &str, commit: &CommitId, why: &str) {
-        let message = format!(
-            "`{name}` {why}, so it was left where it is; the session's work is commit {commit}"
-        );
-        self.left.insert(name.to_owned(), message);
+    /// The commits that a person has made on the integration branch, if the session lacks any.
+    pub(super) async fn news(&self, session: &Session) -> Result<Option<Event>> {
+        let (repo, charter) = (&self.repo, session.charter());
+        let Some(known) = session.integrated() else { return Ok(None) };
+        let branch = OwnRef::branch(charter.integration_branch())?;
+        let Some(tip) = repo.read_ref(&branch).await?.map(|tip| tip.commit) else {
+            return Ok(None);
+        };
+        for commit in &known {
+            if repo.is_ancestor(&tip, commit).await? || !are_related(repo, &tip, commit).await? {
+                return Ok(None);
+            }
+        }
+        let authors = credits::authors(&repo.commits(&known[0], &tip).await?, &charter.agents);
+        Ok(Some(Event::Committed { tip, authors }))
+    }
+}
+
+/// Holds a record against the repository as it is now. See [`SessionRecord::reconcile`].
+pub(super) async fn reconcile(repo: &Repo, record: &mut SessionRecord) -> Result<()> {
+    if matches!(record.status, Status::Running | Status::Merged | Status::Cancelled) {
+        return Ok(());
+    }
+    let mut drifts = Vec::new();
+    for branch in record.result_branches() {
+        // Another repository may have taken the place of the session's.
+        if !repo.contains(&branch.commit).await? {
+            return Ok(());
+        }
+        drifts.extend(drift(repo, &branch).await?.map(|drift| (branch, drift)));
+    }
+    record.reconcile(&drifts);
+    Ok(())
+}
+
+async fn drift(
+    repo: &Repo,
+    ResultBranch { name, commit, .. }: &ResultBranch,
+) -> Result<Option<Drift>> {
+    let branch = OwnRef::branch(name)?;
+    let tip = repo.read_ref(&branch).await?.map(|tip| tip.commit);
+    Ok(Some(match tip {
+        Some(tip) if tip == *commit => return Ok(None),
+        Some(tip) if repo.is_ancestor(commit, &tip).await? => Drift::Ahead,
+        _ if is_merged(repo, commit).await? => Drift::Superseded,
+        None => Drift::Deleted,
+        Some(tip) if repo.is_ancestor(&tip, commit).await? => {
+            let checkout = repo.checkout_of(&branch).await;
+            Drift::Behind { checkout: checkout.map(|path| path.display().to_string()) }
+        }
+        Some(tip) if are_related(repo, &tip, commit).await? => Drift::Diverged,
+        Some(_) => Drift::Unrelated,
+    }))
+}
+
+/// Whether the person's own HEAD contains `commit`.
+async fn is_merged(repo: &Repo, commit: &CommitId) -> Result<bool> {
+    match repo.head().await {
+        Ok(head) => repo.is_ancestor(commit, &head.commit).await,
+        // An unborn branch has merged nothing.
+        Err(_) => Ok(false),
+    }
+}
+
+async fn are_related(repo: &Repo, one: &CommitId, other: &CommitId) -> Result<bool> {
+    match repo.merge_base(one, other).await {
+        Err(Error::NoMergeBase { .. }) => Ok(false),
+        base => base.map(|_| true),
     }
 }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use orch_core::{
     forge::CiStatus,
     session::{
-        Agenda, Cause, Event, JobId, Lane, Observation, Order, Report, SessionRecord, Status,
-        Watch, Work,
+        Agenda, Cause, Event, JobId, Lane, Observation, Order, RULES, Report, SessionRecord,
+        Status, Watch, Work,
     },
 };
+use orch_git::Repo;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
@@ -17,8 +18,14 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Result, branches::Branches, executor::Executor, host::Host, job::Fault, journal::Journal,
-    narrate, notify::Herald,
+    Result,
+    branches::{self, Branches},
+    executor::Executor,
+    host::Host,
+    job::Fault,
+    journal::Journal,
+    narrate,
+    notify::Herald,
 };
 use crate::{
     Orch,
@@ -68,9 +75,7 @@ pub(super) async fn drive(
         {
             lock = again;
         } else {
-            let mut record = driver.journal.session().record(Timestamp::now());
-            record.warnings.extend(driver.branches.left_behind());
-            return Ok(record);
+            return Ok(driver.record().await);
         }
     }
 }
@@ -82,6 +87,7 @@ struct Driver {
     bell: Doorbell,
     executor: Arc<Executor>,
     host: Arc<Host>,
+    repo: Repo,
     branches: Branches,
     herald: Herald,
     tasks: JoinSet<Ended>,
@@ -113,6 +119,7 @@ impl Driver {
             bell: orch.store().doorbell(id)?,
             executor: Arc::new(Executor::new(orch, id)?),
             host: Arc::new(Host::new(orch, orch.repo()?, session.charter(), progress)),
+            repo: orch.repo()?.clone(),
             branches: Branches::new(orch.repo()?),
             herald: Herald::new(orch, progress, known),
             tasks: JoinSet::new(),
@@ -130,6 +137,10 @@ impl Driver {
             if cancel.is_cancelled() {
                 let is_at_work = agenda.status == Status::Running;
                 return if is_at_work { self.journal.state(&[Event::Interrupted]) } else { Ok(()) };
+            }
+            if let Some(news) = self.news(&agenda).await {
+                self.journal.state(&[news])?;
+                continue;
             }
             if !agenda.jobs.is_empty() {
                 self.journal.start(std::mem::take(&mut agenda.jobs))?;
@@ -159,6 +170,31 @@ impl Driver {
                 () = cancel.cancelled() => {}
             }
         }
+    }
+
+    /// What the session must hear of before it goes on, or comes to rest.
+    async fn news(&self, agenda: &Agenda) -> Option<Event> {
+        let session = self.journal.session();
+        let is_unfinished =
+            matches!(agenda.status, Status::Running | Status::Blocked | Status::Failed);
+        if session.has_old_rules() && is_unfinished {
+            return Some(Event::Upgraded { rules: RULES });
+        }
+        // A watch runs unattended, and must not push commits that their author has not offered.
+        if self.mode != Mode::ToRest {
+            return None;
+        }
+        // A repository that cannot be read stops the next job, which says why.
+        self.branches.news(session).await.ok()?
+    }
+
+    /// The session as it stands. Branches that cannot be read are not offered for merging.
+    async fn record(&self) -> SessionRecord {
+        let mut record = self.journal.session().record(Timestamp::now());
+        if let Err(error) = branches::reconcile(&self.repo, &mut record).await {
+            self.progress.warn(format!("the session's branches cannot be read: {error}"));
+        }
+        record
     }
 
     fn is_over(&self, agenda: &Agenda) -> bool {
@@ -273,7 +309,8 @@ impl Driver {
 
         let session = self.journal.session();
         self.branches.update(session).await?;
-        self.herald.hear(session, &session.agenda(Timestamp::now()));
+        let SessionRecord { status, halts, .. } = self.record().await;
+        self.herald.hear(session, &Agenda { status, halts, ..session.agenda(Timestamp::now()) });
         self.journal.settle()?;
         self.herald.finish().await;
         Ok(())

@@ -28,10 +28,11 @@ impl Executor {
         row: &Row,
         cancel: &CancellationToken,
     ) -> Option<Report> {
-        // A merge in memory takes less time than sending it would.
-        let is_merge = matches!(order.job.work, Work::Merge { .. } | Work::Probe(_));
+        // A merge in memory, or a comparison, takes less time than sending it would.
+        let is_quick =
+            matches!(order.job.work, Work::Merge { .. } | Work::Probe(_) | Work::Compare { .. });
         match &self.workers {
-            Some(workers) if !is_merge => workers.run(order, row, cancel).await,
+            Some(workers) if !is_quick => workers.run(order, row, cancel).await,
             _ => self.here.run(order, row, cancel).await,
         }
     }

@@ -21,6 +21,7 @@
 //! ```
 
 mod branches;
+mod correction;
 mod driver;
 mod error;
 mod executor;
@@ -41,15 +42,20 @@ use orch_core::{
     policy::Policy,
     session::{Charter, Entry, Event, Request, Resumption, Session, SessionRecord, Status},
 };
+use orch_git::Repo;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::open::session_of;
+pub use self::{correction::GateOverrides, error::SessionError, narrate::describe};
 use self::{
     driver::{Mode, drive},
     journal::Journal,
 };
-pub use self::{error::SessionError, narrate::describe};
-use crate::{Orch, progress::Progress};
+use crate::{
+    Orch,
+    progress::Progress,
+    store::{Filter, Summary},
+};
 
 type Result<T, E = SessionError> = std::result::Result<T, E>;
 
@@ -59,7 +65,7 @@ type Result<T, E = SessionError> = std::result::Result<T, E>;
 pub struct Start {
     /// The work.
     pub work: Work,
-    /// The rules, which are frozen for the whole session.
+    /// The rules. Only [`Steer::Resume`] can change any of them later.
     pub policy: Policy,
     /// The revision to start from. The default is HEAD, or for a fix the reviewed commit.
     pub base: Option<String>,
@@ -96,11 +102,15 @@ pub enum Steer {
     /// Answers a question, asks for a change, or wakes the session.
     Comment(String),
     /// Goes on after an interruption or a block, with the agents and budgets of today's settings.
+    ///
+    /// If set-up or the gates could not test the work, it also takes the edits to their settings.
     Resume {
         /// Tasks to go on without, along with those that depend on them.
         skip: Vec<TaskId>,
         /// Go on although the repository has no CI.
         accept_without_ci: bool,
+        /// Corrections to the gates. A session that has stopped for another reason refuses them.
+        gates: GateOverrides,
     },
     /// Stops its agents, and ends it for good.
     Cancel,
@@ -154,15 +164,18 @@ pub async fn steer(
             store.driver_gone(id).await?;
             journal.settle()?;
             workers::stop(orch, id, &orphans).await?;
-            return record(orch, id);
+            return record(orch, id).await;
         }
         Steer::Approve(plan) => (at_home(orch, id).await?, Event::PlanApproved { plan }),
         Steer::Comment(text) => {
             (at_home(orch, id).await?, Event::Commented(Request { text, comment: None }))
         }
-        Steer::Resume { skip, accept_without_ci } => {
+        Steer::Resume { skip, accept_without_ci, gates } => {
             let orch = at_home(orch, id).await?;
-            let resumption = Resumption { skip, accept_without_ci, ..resumption(&orch)? };
+            let correction = correction::find(&orch, journal.session(), gates, progress).await?;
+            let correction = correction.map(Box::new);
+            let resumption =
+                Resumption { skip, accept_without_ci, correction, ..resumption(&orch)? };
             (orch, Event::Resumed(resumption))
         }
     };
@@ -173,7 +186,7 @@ pub async fn steer(
         Some(lock) => drive(&orch, journal, lock, Mode::ToRest, progress, cancel).await,
         None => {
             progress.note(format!("another process is driving session {id}, and has been told"));
-            record(&orch, id)
+            record(&orch, id).await
         }
     }
 }
@@ -233,17 +246,37 @@ pub fn load(orch: &Orch, id: &RecordId) -> Result<Session> {
     Journal::open(orch.store(), id).map(Journal::into_session)
 }
 
-/// A session as it stands. One that has work to do and no driver is interrupted.
-pub fn record(orch: &Orch, id: &RecordId) -> Result<SessionRecord> {
+/// A session as it stands, and as its branches do. One that has work to do and no driver is
+/// interrupted.
+pub async fn record(orch: &Orch, id: &RecordId) -> Result<SessionRecord> {
     let is_driven = orch.store().is_driven(id)?;
     let mut session = load(orch, id)?;
-    let record = session.record(Timestamp::now());
-    if is_driven || record.status != Status::Running {
-        return Ok(record);
+    let mut record = session.record(Timestamp::now());
+    if !is_driven && record.status == Status::Running {
+        let interruption = Entry { at: record.updated_at, event: Event::Interrupted };
+        session.apply(interruption).map_err(|source| SessionError::journal(id, source))?;
+        record = session.record(Timestamp::now());
     }
-    let interruption = Entry { at: record.updated_at, event: Event::Interrupted };
-    session.apply(interruption).map_err(|source| SessionError::journal(id, source))?;
-    Ok(session.record(Timestamp::now()))
+    // A record still opens once its repository is gone.
+    let dir = orch.store().summary(id)?.dir;
+    let launcher = orch.launcher().clone().plain();
+    if let Some(repo) = dir.and_then(|dir| Repo::locate(&dir, launcher)) {
+        branches::reconcile(&repo, &mut record).await?;
+    }
+    Ok(record)
+}
+
+/// Lists records like [`Store::list`](crate::store::Store::list), but holds each session that is
+/// stored as done against its branches.
+pub async fn list(orch: &Orch, filter: Filter<'_>) -> Result<Vec<Summary>> {
+    let mut items = orch.store().list(filter)?;
+    for item in items.iter_mut().filter(|item| item.status == Status::Done.as_str()) {
+        // One damaged journal must not hide the other records.
+        if let Ok(record) = record(orch, &item.id).await {
+            item.status = record.status.to_string();
+        }
+    }
+    Ok(items)
 }
 
 async fn launch(

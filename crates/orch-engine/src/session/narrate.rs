@@ -29,6 +29,13 @@ pub fn describe(session: &Session, entry: &Entry) -> String {
         Event::PlanApproved { plan: None } => "the plan was approved".to_owned(),
         Event::PlanApproved { plan: Some(_) } => "the plan was changed and approved".to_owned(),
         Event::Commented(request) => format!("comment: {}", first_line(&request.text)),
+        Event::Committed { tip, .. } => format!("someone committed {} to the branch", tip.short()),
+        Event::Upgraded { .. } => {
+            "taken up by a later version of orch; its gates run again".to_owned()
+        }
+        Event::Resumed(resumption) if resumption.correction.is_some() => {
+            "resumed with corrected settings".to_owned()
+        }
         Event::Resumed(resumption) if resumption.skip.is_empty() => "resumed".to_owned(),
         Event::Resumed(resumption) => {
             format!("resumed without {}", list(&resumption.skip))
@@ -102,7 +109,7 @@ pub(super) fn show(Order { job, round, .. }: &Order, row: &Row, worker: Option<&
         Work::Write(turn) if turn.role == Role::Implement => Phase::Implement,
         Work::Write(_) => Phase::Repair,
         Work::Review(_) => Phase::Review,
-        Work::Merge { .. } => Phase::Merge,
+        Work::Merge { .. } | Work::Compare { .. } => Phase::Merge,
         Work::Probe(_) | Work::Gates { scope: Scope::Only(_), .. } => Phase::Bisect,
         Work::Gates { .. } => Phase::Gates,
         Work::Audit { .. } => Phase::Audit,

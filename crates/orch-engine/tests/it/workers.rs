@@ -177,7 +177,8 @@ async fn copied_files_are_the_workers_own_and_a_missing_one_is_named() {
     let said = serde_json::to_string(&blocked).unwrap();
     let path = said.split("on w: `workspace.copy` needs ").nth(1).expect(&said);
     fs::write(path.split(';').next().unwrap(), "COLOUR=blue").unwrap();
-    let resume = Steer::Resume { skip: Vec::new(), accept_without_ci: false };
+    let resume =
+        Steer::Resume { skip: Vec::new(), accept_without_ci: false, gates: Default::default() };
     let (progress, cancel) = Default::default();
     let session = session::steer(&orch, &blocked.id, resume, &progress, &cancel).await.unwrap();
 

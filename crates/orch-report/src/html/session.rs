@@ -48,9 +48,10 @@ pub fn session(record: &SessionRecord, log: impl Fn(&GateResult) -> Option<Strin
         @if !record.tasks.is_empty() { h2 { "Plan" } (graph(&record.tasks)) }
         @if !record.steps.is_empty() { h2 { "Timeline" } (timeline(record)) }
         @if !record.tasks.is_empty() || !record.reviews.is_empty() { (tasks(record)) }
-        @if !record.gates.is_empty() {
+        @let gates = record.deciding_gates();
+        @if !gates.is_empty() {
             h2 { "Gates" }
-            @for result in &record.gates { (gate(result, log(result))) }
+            @for result in &gates { (gate(result, log(result))) }
         }
         @if let Some(it) = &record.audit { (audit(it)) }
         @if let Some(it) = &record.checks { (checks(it)) }

@@ -20,12 +20,12 @@ pub fn session(record: &SessionRecord) -> String {
     facts.push(("Commits", code(&outline::commits(record))));
     facts.extend(record.pull_request.as_ref().map(|pr| ("Pull request", pr.url.clone())));
     facts.push(("Isolation", record.isolation.clone()));
-    facts.extend(outline::next_command(record).map(|command| ("Next", code(&command))));
+    facts.extend(outline::next_command(record).map(|command| ("Next", code(command))));
     page.facts(&facts);
     page.list("Inspect before merging", outline::to_inspect(record).into_iter().map(|it| it.1));
 
     tasks(&mut page, record);
-    gates(&mut page, &record.gates);
+    gates(&mut page, &record.deciding_gates());
     if let Some(audit) = &record.audit {
         page.heading(2, "Audit");
         page.prose(&format!("By {}.", audit.auditor));

@@ -55,19 +55,8 @@ pub(crate) fn commits(record: &SessionRecord) -> String {
 }
 
 /// The command that a person would type next.
-pub(crate) fn next_command(record: &SessionRecord) -> Option<String> {
-    let id = &record.id;
-    let answerable = record.halts.iter().any(|halt| halt.cause.takes_a_comment());
-    Some(match record.status {
-        Status::Running => format!("orch log {id} --follow"),
-        Status::AwaitingApproval => format!("orch approve {id}"),
-        Status::Failed if answerable => format!("orch comment {id} -m TEXT"),
-        Status::Failed => format!("orch log {id}"),
-        Status::Blocked | Status::Interrupted => format!("orch resume {id}"),
-        Status::Done => format!("orch diff {id}"),
-        Status::InReview => format!("orch merge {id}"),
-        Status::Queued | Status::Merged | Status::Cancelled => return None,
-    })
+pub(crate) fn next_command(record: &SessionRecord) -> Option<&str> {
+    record.next.first().map(|hint| hint.command.as_str())
 }
 
 /// What to look at before merging, the most pressing first. Each line is Markdown.

@@ -162,6 +162,7 @@ pub(crate) fn session() -> SessionRecord {
     };
     let record = json!({
         "schema": 1, "id": "s-41d9", "status": "in_review", "halts": [],
+        "next": [{"command": "orch merge s-41d9", "purpose": "merge the reviewed commit"}],
         "goal": "Let support refund part of an order", "opened_at": at(0), "updated_at": at(30_745),
         "base": commit('3'), "head": commit('b'), "branch": "orch/s-41d9/integration",
         "usage": usage(11), "plan": {"tasks": planned}, "tasks": tasks, "reviews": [],

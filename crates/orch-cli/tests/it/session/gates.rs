@@ -133,5 +133,5 @@ fn an_unmet_requirement_is_repaired_then_gated_reviewed_and_audited_again() {
     let steps =
         session["steps"].as_array().unwrap().iter().filter(|it| it["lane"] == "integration");
     let steps = column(&steps.cloned().collect(), "phase");
-    assert_eq!(steps, "merge gates audit repair gates review audit");
+    assert_eq!(steps, "merge gates audit repair compare gates review audit");
 }

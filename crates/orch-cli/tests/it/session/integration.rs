@@ -54,8 +54,8 @@ fn conflict_markers_are_never_delivered() {
 }
 
 #[test]
-fn a_resolution_that_drops_one_side_is_still_reviewed() {
-    let world = crew("case $ORCH_TASK in x) rm a.txt;; y) echo edited >a.txt;; esac");
+fn a_resolution_that_drops_part_of_one_side_is_still_reviewed() {
+    let world = crew("case $ORCH_TASK in x) rm a.txt; touch x.txt;; y) echo edited >a.txt;; esac");
 
     let session = run(&world, "x y", &[]).json(0);
 
@@ -89,29 +89,10 @@ fn a_comment_on_finished_work_asks_for_a_change_which_is_reviewed() {
 }
 
 #[test]
-fn commits_that_a_person_made_on_the_branch_are_not_overwritten() {
-    let world = crew("echo $ORCH_ROLE >x.txt");
-    let branch = text(&run(&world, "x", &[]).json(0)["branch"]).to_owned();
-    let theirs = world.repo.switch(&branch).write("mine.txt", "mine\n").commit("Mine");
-    world.repo.switch("main");
-
-    let session = world.orch(["comment", "-m", "Once more"]).json(0);
-    assert_has(&warnings(&session, "workspace"), text(&session["head"]));
-    assert_eq!(world.repo.git(["rev-parse", &branch]), theirs);
-}
-
-#[test]
 fn a_task_cannot_set_the_rules_of_its_own_merge() {
     let world = crew(
         "echo ${ORCH_TASK:-both} >a.txt; [ \"$ORCH_TASK\" != x ] || echo '* merge=union' >.gitattributes",
     );
     let session = run(&world, "x y", &[]).json(0);
     assert_eq!(file(&world, &session, "a.txt"), "both");
-}
-
-#[test]
-fn a_repair_that_undoes_all_the_work_is_flagged() {
-    let world = crew(&format!("if [ $ORCH_ROLE = repair ]; then rm x.txt; else {WRITE}; fi"));
-    let session = run(&world, "x", &["--test", "test ! -f x.txt"]).json(0);
-    assert_has(&warnings(&session, "skipped"), "the same as the base");
 }

@@ -1,12 +1,15 @@
 //! Sessions, up to and including the push.
 
 mod agents;
+mod branches;
 mod crashes;
 mod gates;
 mod integration;
 mod planning;
 mod pushing;
+mod remedies;
 mod tasks;
+mod undoing;
 mod upheavals;
 mod workspaces;
 
@@ -93,6 +96,19 @@ fn shared(world: &World, name: &str) -> String {
 /// Shell text that adds a line to the shared file `name`, for commands that have no `$SHARED`.
 fn tally(world: &World, name: &str, line: &str) -> String {
     format!("echo {line} >>{}", world.scratch("shared").join(name).display())
+}
+
+/// Runs, as the user would, the first of the session's hints that has `part`, with `words` for `...`.
+#[track_caller]
+fn follow(world: &World, session: &Value, part: &str, words: &str) -> Value {
+    let mut commands = session["next"].as_array().unwrap().iter().map(|it| text(&it["command"]));
+    let command = commands.find(|command| command.contains(part));
+    let command = command.unwrap_or_else(|| panic!("no `{part}` in {}", session["next"]));
+    let script = format!("orch() {{ \"$0\" \"$@\"; }}; {}", command.replace("...", "\"$1\""));
+    let mut shell = world.command("sh");
+    let output = shell.args(["-c", &script, crate::ORCH, words]).output().unwrap();
+    assert!(output.status.success(), "`{command}` failed: {output:?}");
+    world.orch(["show", text(&session["id"])]).json(0)
 }
 
 #[track_caller]

@@ -90,12 +90,8 @@ impl Session {
         };
         self.delivery.pushed = Some(Pushed::new(at, tip));
         let track = &mut self.integration;
-        track.incoming.push(tip.clone());
-        (track.unreviewed, track.conflicted) = (true, false);
-        add_new(&mut track.purposes, [&"Commits that people pushed to the branch".to_owned()]);
-        add_new(&mut track.authors, authors);
+        track.take_in(tip, authors, "Commits that people pushed to the branch");
         add_new(&mut self.authors, authors);
-        track.forgive();
         // What they merged in from the target branch is not theirs, and needs no review.
         if let Some(upstream) = upstream {
             add_new(&mut track.trusted, [upstream]);

@@ -12,7 +12,7 @@ use crate::{
     session::{
         Edit, Job, JobId, JobRecord, JournalError, Lane, Outcome, Reading, Report, Scope, Session,
         Warning, WarningKind, Work,
-        track::{Track, Verdict, add_new},
+        track::{Comparison, Track, Verdict, add_new},
     },
 };
 
@@ -40,7 +40,7 @@ impl Session {
         self.usage += report.usage;
         self.warnings.extend_from_slice(&report.warnings);
 
-        // A task that was skipped while this job ran has no more use for it.
+        // The job is of no use if its task was skipped, or its gates were changed, while it ran.
         if self.track_of(&job).running.take_if(|running| *running == id).is_some() {
             self.take_outcome(at, id, &job, &report.outcome)?;
             match &job.lane {
@@ -120,6 +120,15 @@ impl Session {
                     track.accept();
                 }
             }
+            (Work::Review(_), Outcome::TooLarge(why)) => {
+                let track = self.track_of(job);
+                track.rounds += 1;
+                track.too_large = Some(why.clone());
+            }
+            (Work::Compare { head, .. }, Outcome::Undone(undone)) => {
+                let comparison = Comparison { commit: head.clone(), undone: undone.clone() };
+                self.note_comparison(&job.lane, comparison);
+            }
             (Work::Merge { commits, target }, Outcome::Merged { revision, conflicts }) => {
                 let track = &mut self.integration;
                 if track.head.is_none() {
@@ -177,6 +186,7 @@ impl Session {
     /// Approval is stored, where all else is derived, so that it can never be taken back.
     pub(super) fn approve_if_ready(&mut self, at: Timestamp, task: usize) {
         let is_ready = self.tasks[task].head.is_some()
+            && !self.tasks[task].skipped
             && self.ladder(self.lane_of(task), at).task_approved(Vec::new()).is_ok();
         self.tasks[task].approved |= is_ready;
     }

@@ -6,7 +6,10 @@ mod people;
 
 use std::sync::Arc;
 
-use super::{Entry, Event, JournalError, Session, Status, Warning, WarningKind, track::Track};
+use super::{
+    Entry, Event, JournalError, Session, Status, Warning, WarningKind,
+    track::{Track, add_new},
+};
 use crate::plan::{Graph, Plan, PlanError};
 
 impl Session {
@@ -28,6 +31,14 @@ impl Session {
                 self.delivery.ask_again(at);
             }
             Event::Resumed(resumption) => self.resume(at, &resumption),
+            Event::Committed { tip, authors } => {
+                self.integration.take_in(&tip, &authors, "Commits that people made on the branch");
+                add_new(&mut self.authors, &authors);
+            }
+            Event::Upgraded { rules } => {
+                Arc::make_mut(&mut self.charter).rules = rules;
+                self.forget_all_gates();
+            }
             Event::Observed(observation) => self.observe(at, *observation),
             Event::HostFailed { message } => {
                 (self.delivery.seen, self.delivery.unreachable) = (None, Some(message));

@@ -1,8 +1,10 @@
 //! What a person's comment or `orch resume` changes.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use crate::session::{Cause, Lane, Request, Resumption, Scope, Session, Status};
+use crate::session::{Cause, Correction, Halt, Lane, Request, Resumption, Session, Status, Work};
 
 impl Session {
     /// A comment answers whatever is waiting for a person. If nothing is, it asks for a change.
@@ -25,9 +27,16 @@ impl Session {
         if halts.is_empty() && !is_blank && self.graph.is_some() {
             self.integration.requests.push(request);
         }
+        let grants_repairs = !self.has_old_rules();
         for halt in halts {
             self.staff.recall();
-            self.track_mut(&halt.lane).into_iter().for_each(|track| track.forgive());
+            if let Some(track) = self.track_mut(&halt.lane) {
+                use Cause::*;
+                track.forgive();
+                track.has_leave_to_shrink = halt.cause == TooLarge;
+                track.has_leave_to_repair |= grants_repairs
+                    && matches!(halt.cause, Setup | NoTests | RedBase | Undone | Gates);
+            }
             if halt.lane == Lane::Integration {
                 self.wake_delivery();
             }
@@ -45,7 +54,18 @@ impl Session {
     /// rounds and repairs stay as they are.
     pub(super) fn resume(&mut self, at: Timestamp, resumption: &Resumption) {
         self.stopped.take_if(|status| *status == Status::Interrupted);
-        self.forget_gates(at);
+        let halts = self.agenda(at).halts;
+        self.forget_gates(&halts);
+        if let Some(correction) = &resumption.correction {
+            self.correct(&halts, correction);
+            // A task may have lacked only a gate that is no longer asked for.
+            (0..self.tasks.len()).for_each(|task| self.approve_if_ready(at, task));
+        }
+        for task in &resumption.skip {
+            if self.is_undone(task) {
+                self.tasks[self.task_index[task]].withdrawn = true;
+            }
+        }
         self.staff.resume(resumption);
         for track in [&mut self.planning, &mut self.base, &mut self.integration] {
             track.forget_failures();
@@ -67,12 +87,44 @@ impl Session {
         }
     }
 
+    fn correct(&mut self, halts: &[Halt], Correction { policy, configured }: &Correction) {
+        let old = &self.charter.policy;
+        if (&old.gates, &old.workspace) != (&policy.gates, &policy.workspace) {
+            self.forget_all_gates();
+        }
+        let charter = Arc::make_mut(&mut self.charter);
+        (charter.policy, charter.configured) = (policy.clone(), configured.clone());
+        for halt in halts.iter().filter(|halt| halt.cause.takes_a_correction()) {
+            if let Some(track) = self.track_mut(&halt.lane) {
+                track.forgive();
+                (track.has_leave_to_repair, track.too_large) = (false, None);
+            }
+        }
+    }
+
+    /// Forgets every gate result, and gives up the runs that are under way.
+    pub(super) fn forget_all_gates(&mut self) {
+        self.gates.clear();
+        self.first_failures = None;
+        for id in self.running().collect::<Vec<_>>() {
+            let job = self.job(id).map(|record| &record.job);
+            let lane = job.filter(|job| matches!(job.work, Work::Gates { .. })).map(|it| &it.lane);
+            if let Some(track) = lane.cloned().and_then(|lane| self.track_mut(&lane)) {
+                track.running = None;
+            }
+        }
+    }
+
     /// Forgets the gate results that stop the session, since their cause may lie in the machine.
-    fn forget_gates(&mut self, at: Timestamp) {
-        for halt in self.agenda(at).halts.iter().filter(|halt| halt.cause == Cause::Gates) {
-            let scope = halt.lane.task().and_then(|_| self.task_scope());
-            if let Some(head) = self.track(&halt.lane).and_then(|track| track.head.clone()) {
-                self.gates.remove(&(head.tree, scope.unwrap_or(Scope::Integration)));
+    fn forget_gates(&mut self, halts: &[Halt]) {
+        for Halt { lane, cause, .. } in halts {
+            let head = self.track(lane).and_then(|track| track.head.clone());
+            let (Some(head), Some(scope)) = (head, self.scope_of(lane)) else { continue };
+            if matches!(cause, Cause::Setup | Cause::RedBase) {
+                self.gates.remove(&(self.charter.base.tree.clone(), scope.clone()));
+            }
+            if matches!(cause, Cause::Setup | Cause::RedBase | Cause::Gates) {
+                self.gates.remove(&(head.tree, scope));
             }
         }
         let mut gates = std::mem::take(&mut self.gates);

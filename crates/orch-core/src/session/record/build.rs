@@ -8,7 +8,10 @@ use super::{Round, SCHEMA, SessionRecord, Spending, TaskRecord, TaskStatus};
 use crate::{
     gate::{GateKind, GateOutcome, GateResult},
     plan::Task,
-    session::{JobId, JobRecord, Lane, Outcome, Scope, Session, Status, Work, ladder::Need},
+    session::{
+        JobId, JobRecord, Lane, Outcome, Scope, Session, Status, Work, gating::Failure,
+        ladder::Need,
+    },
 };
 
 impl Session {
@@ -35,6 +38,7 @@ impl Session {
             id: self.charter.id.clone(),
             status: agenda.status,
             halts: agenda.halts,
+            next: Vec::new(),
             goal: self.charter.goal.clone(),
             opened_at: self.opened_at,
             updated_at: self.updated_at,
@@ -56,6 +60,7 @@ impl Session {
             head,
         };
         record.warnings = self.warnings_on(&record);
+        record.next = record.hints();
         record
     }
 
@@ -69,6 +74,7 @@ impl Session {
                 |&it: &usize| matches!(statuses[it], TaskStatus::Failed | TaskStatus::Blocked);
             let has_started = track.running.is_some() || track.last_turn.is_some();
             statuses[task] = match self.task_need(graph, task, now, &writing) {
+                _ if track.withdrawn => TaskStatus::Skipped,
                 _ if track.approved => TaskStatus::Approved,
                 _ if track.skipped => TaskStatus::Skipped,
                 Some(Need::Person(cause, _)) if cause.status() == Status::Failed => {
@@ -88,6 +94,8 @@ impl Session {
         let track = self.track(&lane);
         let (branch, commit) = self.branch(&lane).unzip();
         let files = track.and_then(|it| it.verdict.as_ref()).map(|verdict| &verdict.review.files);
+        let gated = track.and_then(|it| it.head.as_ref()).zip(self.task_scope());
+        let gates = gated.and_then(|(head, scope)| self.results(head, &scope));
         TaskRecord {
             id: task.id.clone(),
             title: task.headline().to_owned(),
@@ -99,6 +107,7 @@ impl Session {
             author: track.and_then(|it| it.last_turn.as_ref()).map(|turn| turn.agent.name.clone()),
             reviewer: reviews.last().map(|round| round.reviewer.name.clone()),
             files: files.into_iter().flatten().map(|file| file.path.clone()).collect(),
+            gates: gates.unwrap_or_default().to_vec(),
             reviews,
         }
     }
@@ -120,8 +129,18 @@ impl Session {
                 excerpt: None,
                 log: None,
             }],
-            results => results.cloned().unwrap_or_default(),
+            results => results.into_iter().flatten().map(|gate| self.explained(gate)).collect(),
         }
+    }
+
+    fn explained(&self, gate: &GateResult) -> GateResult {
+        let old = self.is_old(gate).then(|| "old: the same errors as on the base".to_owned());
+        GateResult { reason: old.or_else(|| gate.reason.clone()), ..gate.clone() }
+    }
+
+    pub(super) fn is_old(&self, gate: &GateResult) -> bool {
+        gate.outcome == GateOutcome::Failed
+            && Failure::of(gate, self.baseline(&Scope::Integration)) == Failure::Old
     }
 
     fn spending(&self) -> Spending {

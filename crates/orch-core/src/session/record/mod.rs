@@ -1,6 +1,7 @@
 //! A session as people and scripts read it: the JSON of `orch show`, and the input of reports.
 
 mod build;
+mod next;
 mod step;
 mod warnings;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::next::{Drift, Hint, ResultBranch};
 use super::{Audit, Halt, JobId, Lane, PullRequestLink, Status, Warning};
 use crate::{
     agent::{Identity, Role, Usage},
@@ -33,6 +35,9 @@ pub struct SessionRecord {
     pub status: Status,
     /// What it needs a person for.
     pub halts: Vec<Halt>,
+    /// What to do next, the likeliest first.
+    #[serde(default)]
+    pub next: Vec<Hint>,
     /// What it is for.
     pub goal: String,
     /// When it opened.
@@ -41,9 +46,9 @@ pub struct SessionRecord {
     pub updated_at: Timestamp,
     /// The commit that it started from.
     pub base: CommitId,
-    /// The integration branch, once it exists.
+    /// The integration branch, while it exists.
     pub branch: Option<String>,
-    /// That branch's commit.
+    /// The integrated commit.
     pub head: Option<CommitId>,
     /// What it has cost.
     pub usage: Usage,
@@ -107,6 +112,9 @@ pub struct TaskRecord {
     pub reviewer: Option<String>,
     /// The paths that its latest review covered.
     pub files: Vec<String>,
+    /// The results of `task_test_command` on its latest commit.
+    #[serde(default)]
+    pub gates: Vec<GateResult>,
     /// Each round of review.
     pub reviews: Vec<Round>,
 }
@@ -125,7 +133,7 @@ pub enum TaskStatus {
     Failed,
     /// It needs a person, or depends on a task that does.
     Blocked,
-    /// A person chose to go on without it.
+    /// A person chose to go on without it, or had its work undone.
     Skipped,
 }
 

@@ -72,6 +72,9 @@ fn describe(work: &Work, outcome: &Outcome) -> (bool, String) {
         Outcome::Merged { conflicts, .. } => {
             (false, line(&format!("conflicts in {}", conflicts.join(", "))))
         }
+        Outcome::TooLarge(_) => (false, "too large to review".to_owned()),
+        Outcome::Undone(tasks) if tasks.is_empty() => (true, "no work was undone".to_owned()),
+        Outcome::Undone(tasks) => (false, line(&format!("undid the work of {}", list(tasks)))),
         Outcome::Gated(results) => describe_gates(results),
         Outcome::Audited(audit) => {
             let (met, all) = (audit.with(Fulfilment::Met).count(), audit.requirements.len());

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Round, SessionRecord, TaskStatus};
 use crate::{
     forge::CiStatus,
-    gate::{GateKind, GateOutcome},
+    gate::{GateKind, GateOutcome, GateResult},
     review::{Finding, Recommendation, Severity},
     session::{Fulfilment, Outcome, Session, Warning, WarningKind as Kind},
     words::count,
@@ -39,6 +39,10 @@ impl Session {
             let reason = gate.reason.as_deref().unwrap_or("no reason was given");
             warn(kind, format!("the gate `{}` is {}: {reason}", gate.name, gate.outcome));
         }
+        for gate in record.gates.iter().filter(|gate| self.is_old(gate)) {
+            let message = "fails with the same errors as on the base, and they may hide new ones";
+            warn(Kind::Unverified, format!("the gate `{}` {message}", gate.name));
+        }
         let any_passed = record.gates.iter().any(|gate| gate.outcome == GateOutcome::Passed);
         if any_passed && record.gates.iter().all(|gate| gate.kind != GateKind::Test) {
             let message = "no tests ran: the gates only compile or parse the code, and compiling \
@@ -61,7 +65,6 @@ impl Session {
         for job in &self.jobs {
             let Some((_, report)) = &job.finished else { continue };
             let Outcome::Gated(results) = &report.outcome else { continue };
-            let went_on = self.stopping_gate(results).is_none();
             for gate in results {
                 let about = format!("the gate `{}` in {}", gate.name, job.job.lane);
                 let run = (&gate.tree, &gate.command);
@@ -69,9 +72,6 @@ impl Session {
                     GateOutcome::Failed => _ = failures.insert(run),
                     GateOutcome::Passed if gate.flaky || failures.contains(&run) => {
                         warn(Kind::Flaky, format!("{about} is flaky: it passed only on a retry"));
-                    }
-                    GateOutcome::Unverified if went_on && job.job.lane.task().is_some() => {
-                        warn(Kind::Unverified, format!("{about} could not run"));
                     }
                     _ => {}
                 }
@@ -85,8 +85,16 @@ impl Session {
             let message = format!("`{first}` and `{second}` share {path}, and have no order");
             warn(Kind::Overlap, message);
         }
-        for task in record.tasks.iter().filter(|task| task.status == TaskStatus::Skipped) {
-            warn(Kind::Skipped, format!("task `{}` was skipped", task.id));
+        for (task, track) in record.tasks.iter().zip(&self.tasks) {
+            if track.withdrawn {
+                warn(Kind::Skipped, format!("the work of task `{}` was undone", task.id));
+            } else if track.skipped {
+                warn(Kind::Skipped, format!("task `{}` was skipped", task.id));
+            }
+            for gate in task.gates.iter().filter(|gate| gate.outcome == GateOutcome::Unverified) {
+                let message = format!("the gate `{}` in {} is unverified", gate.name, task.id);
+                warn(Kind::Unverified, message);
+            }
         }
     }
 }
@@ -112,6 +120,16 @@ fn about_judgements(record: &SessionRecord, warn: &mut impl FnMut(Kind, String))
 }
 
 impl SessionRecord {
+    /// The gates on the head or, before there is one, those of the tasks that have stopped.
+    pub fn deciding_gates(&self) -> Vec<GateResult> {
+        let has_stopped = |id| self.halts.iter().any(|halt| halt.lane.task() == Some(id));
+        let of_tasks = self.tasks.iter().filter(|task| has_stopped(&task.id)).flat_map(|task| {
+            let name = |gate: &GateResult| format!("{} in {}", gate.name, task.id);
+            task.gates.iter().map(move |gate| GateResult { name: name(gate), ..gate.clone() })
+        });
+        self.gates.iter().cloned().chain(of_tasks).collect()
+    }
+
     /// The reviews on which the result rests, each with the name of its lane. Their open findings
     /// are what was left unfixed.
     pub fn passing_rounds(&self) -> impl Iterator<Item = (&str, &Round)> {

@@ -5,16 +5,29 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use orch_core::{
     agent::{AgentFailure, FailureKind, Identity, Usage},
-    gate::{GateKind, GateOutcome, GateResult},
+    gate::{GateKind, GateOutcome, GateProblem, GateResult},
     id::{CommitId, Revision},
     review::{Coverage, Digest, FileRecord, Finding, Review, ReviewStatus, Severity},
     session::{
-        Audit, Brief, Edit, Fulfilment, Job, Outcome, Reading, Report, Requirement, Scope, Turn,
-        Work, Written,
+        Audit, Brief, Contribution, Edit, Fulfilment, Job, Outcome, Reading, Report, Requirement,
+        Scope, Turn, Work, Written,
     },
 };
 
 use super::{Mark, Sim};
+
+/// Kinds of defect, beside those that are named after the gate or check that they fail.
+pub(crate) mod defect {
+    pub(crate) const SETUP: &str = "set-up";
+    /// The test command cannot start.
+    pub(crate) const NO_START: &str = "start";
+    pub(crate) const NO_TESTS: &str = "no tests";
+    /// The change is too large to review.
+    pub(crate) const SIZE: &str = "size";
+    /// A task's work is gone.
+    pub(crate) const UNDONE: &str = "undone";
+    pub(super) const OF_GATES: [&str; 5] = ["build", "test", SETUP, NO_START, NO_TESTS];
+}
 
 /// A way for a job to go other than well.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -64,9 +77,18 @@ impl Twist {
                 &[Answers(unmet), Answers(unmet), Answers(unsure), Impostor, Astray, Unread]
             }
             Work::Gates { .. } | Work::Triage { .. } => &[Flake, Flake],
-            Work::Plan(_) | Work::Merge { .. } | Work::Probe(_) | Work::Errand(_) => &[],
+            Work::Plan(_)
+            | Work::Merge { .. }
+            | Work::Probe(_)
+            | Work::Compare { .. }
+            | Work::Errand(_) => &[],
         };
         let mut twists = own.repeat(5);
+        if let Work::Write(turn) = work {
+            twists.extend([defect::SETUP, defect::NO_TESTS, defect::SIZE].map(Breaks));
+            let is_a_repair = matches!(turn.brief, Brief::Gates { .. } | Brief::Conflict);
+            twists.extend([Breaks(defect::UNDONE); 5].into_iter().filter(|_| is_a_repair));
+        }
         twists.push(Fault);
         if work.agent().is_some() {
             let kinds = [Kind::Crashed, Kind::Stalled, Kind::Overloaded, Kind::ContextOverflow];
@@ -94,6 +116,7 @@ impl Sim {
                 let (revision, conflicts) = self.repo.merge(commits);
                 Outcome::Merged { revision, conflicts }
             }
+            (_, Work::Compare { head, tasks, .. }) => self.compare(head, tasks),
             (_, Work::Gates { revision, scope }) => self.gate(revision, scope, twist),
             (_, Work::Audit { agent, base, head }) => self.audit(agent, base, head, twist),
             (_, Work::Triage { .. }) => {
@@ -135,9 +158,11 @@ impl Sim {
                 tree.extend(job.lane.task().cloned().map(Mark::Task));
                 let to_mend = match &turn.brief {
                     _ if twist == Some(Twist::Futile) => Vec::new(),
-                    Brief::Gates { failed, .. } => failed.iter().map(|it| &*it.name).collect(),
+                    Brief::Gates { failed, .. } => failed.iter().map(cause).collect(),
+                    Brief::Restore(_) => vec![defect::UNDONE],
+                    Brief::Shrink(_) => vec![defect::SIZE],
                     Brief::Checks(_) => vec!["ci"],
-                    Brief::Requests(_) => vec!["build", "test"],
+                    Brief::Requests(_) => defect::OF_GATES.to_vec(),
                     _ => Vec::new(),
                 };
                 for check in to_mend {
@@ -159,8 +184,16 @@ impl Sim {
         })
     }
 
+    fn compare(&self, head: &CommitId, tasks: &[Contribution]) -> Outcome {
+        let last = tasks.last().filter(|_| self.repo.has_defect(head, defect::UNDONE));
+        Outcome::Undone(last.iter().map(|it| it.task.clone()).collect())
+    }
+
     fn review(&self, reading: &Reading, twist: Option<Twist>) -> Outcome {
         let Reading { agent, trusted, head, .. } = reading;
+        if self.repo.has_defect(head, defect::SIZE) {
+            return Outcome::TooLarge("it is too large".to_owned());
+        }
         let (reviewer, commit) = self.judgement(agent, trusted, head, twist);
         let file = |edit| FileRecord::new(format!("{edit}.rs"), Digest::of(["patch"]));
         let mut review = Review {
@@ -227,24 +260,50 @@ impl Sim {
             Scope::Integration => self.gates.clone(),
             Scope::Only(names) => names.iter().map(String::as_str).collect(),
         };
-        let tree = self.repo.tree(&revision.commit);
-        let result = |name: &str| GateResult {
-            name: name.to_owned(),
-            command: format!("make {name}"),
-            kind: if name == "test" { GateKind::Test } else { GateKind::Compile },
-            tree: revision.tree.clone(),
-            outcome: match self.repo.defects_in(tree, name)[..] {
-                _ if self.missing_toolchain == Some(name) => GateOutcome::Unverified,
-                [] if twist != Some(Twist::Flake) => GateOutcome::Passed,
-                _ => GateOutcome::Failed,
-            },
-            reason: None,
-            problem: None,
-            flaky: false,
-            duration_ms: 0,
-            excerpt: None,
-            log: None,
+        let has = |defect| self.repo.has_defect(&revision.commit, defect);
+        let result = |name: &str| {
+            let defects = self.repo.defects_in(self.repo.tree(&revision.commit), name);
+            let mut errors: Vec<_> = defects.iter().map(|it| format!("error: d{it}")).collect();
+            errors.extend((twist == Some(Twist::Flake)).then(|| format!("error: f{}", self.clock)));
+            let (outcome, problem) = match name {
+                _ if self.missing_toolchain == Some(name) => (GateOutcome::Unverified, None),
+                "test" if has(defect::NO_START) => {
+                    (GateOutcome::Failed, Some(GateProblem::NotStarted))
+                }
+                "test" if has(defect::NO_TESTS) => {
+                    (GateOutcome::Unverified, Some(GateProblem::NoTests))
+                }
+                _ if errors.is_empty() => (GateOutcome::Passed, None),
+                _ => (GateOutcome::Failed, None),
+            };
+            GateResult {
+                name: name.to_owned(),
+                command: format!("make {name}"),
+                kind: match name {
+                    "test" => GateKind::Test,
+                    defect::SETUP => GateKind::Setup,
+                    _ => GateKind::Compile,
+                },
+                tree: revision.tree.clone(),
+                outcome,
+                reason: None,
+                problem,
+                flaky: false,
+                duration_ms: 0,
+                excerpt: Some(errors.join("\n")),
+                log: None,
+            }
         };
+        let names = if has(defect::SETUP) { vec![defect::SETUP] } else { names };
         Outcome::Gated(names.into_iter().map(result).collect())
+    }
+}
+
+/// The kind of defect behind a gate that did not pass.
+fn cause(gate: &GateResult) -> &str {
+    match gate.problem {
+        Some(GateProblem::NotStarted) => defect::NO_START,
+        Some(GateProblem::NoTests) => defect::NO_TESTS,
+        None => &gate.name,
     }
 }

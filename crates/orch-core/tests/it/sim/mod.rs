@@ -16,16 +16,17 @@ use jiff::Timestamp;
 use orch_core::{
     agent::Identity,
     plan::Plan,
+    policy::Policy,
     session::{
-        Agenda, Cause, Entry, Event, Job, JobId, Lane, Refusal, Request, Resumption, Session,
-        SessionRecord, Status, WarningKind,
+        Agenda, Cause, Correction, Entry, Event, Job, JobId, Lane, Refusal, Request, Resumption,
+        Session, SessionRecord, Status, WarningKind,
     },
 };
 
 use self::witness::Witness;
 pub(crate) use self::{
     host::{Ci, Host},
-    jobs::Twist,
+    jobs::{Twist, defect},
     repo::{Mark, Repo, Tree},
     setup::{Origin, Setup, agent, task},
 };
@@ -181,7 +182,7 @@ impl Sim {
     /// Journals what a person asks for, unless it is refused.
     pub(crate) fn ask(&mut self, event: Event) -> Result<(), Refusal> {
         self.session.admit(self.now(), &event)?;
-        if matches!(event, Event::Resumed(_) | Event::Interrupted) {
+        if matches!(event, Event::Resumed(_) | Event::Interrupted | Event::Upgraded { .. }) {
             self.flying.clear();
         }
         self.append(event);
@@ -200,6 +201,23 @@ impl Sim {
     pub(crate) fn push(&mut self, writer: Option<Identity>, update: bool) {
         let edit = self.repo.edit(writer);
         self.host.push_edit(&mut self.repo, self.clock, edit, update);
+    }
+
+    /// A person commits to the local integration branch, if the driver would notice that now.
+    pub(crate) fn commit_to_branch(&mut self) {
+        let Some(known) = self.session.integrated() else { return };
+        let mut tree = self.repo.union(&known[..1]);
+        tree.insert(self.repo.edit(None));
+        let tip = self.repo.commit(tree).commit;
+        self.append(Event::Committed { tip, authors: Vec::new() });
+    }
+
+    /// Resumes with the settings as `change` leaves them.
+    pub(crate) fn correct(&mut self, change: impl FnOnce(&mut Policy)) -> Result<(), Refusal> {
+        let mut policy = self.session.charter().policy.clone();
+        change(&mut policy);
+        let correction = Some(Box::new(Correction { policy, configured: None }));
+        self.resume(Resumption { correction, ..Resumption::default() })
     }
 
     /// Kills the driver, and reads the session back from the journal's JSON.

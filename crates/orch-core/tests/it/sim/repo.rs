@@ -120,6 +120,15 @@ impl Repo {
         (0..self.defects.len()).filter(is_open).collect()
     }
 
+    pub(crate) fn has_defect(&self, commit: &CommitId, check: &str) -> bool {
+        !self.defects_in(self.tree(commit), check).is_empty()
+    }
+
+    /// Ends every defect of a kind in every tree, as a better setting or machine would.
+    pub(crate) fn lift(&mut self, check: &str) {
+        self.defects.iter_mut().filter(|it| it.check == check).for_each(|it| it.check = "lifted");
+    }
+
     pub(crate) fn conflicts_in(&self, tree: &Tree) -> Vec<usize> {
         let is_open = |&number: &usize| {
             self.conflicts[number].iter().all(|mark| tree.contains(mark))

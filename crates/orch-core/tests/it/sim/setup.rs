@@ -5,7 +5,7 @@ use orch_core::{
     forge::{PullState, RepoName},
     plan::{Plan, Task},
     policy::Policy,
-    session::{Charter, Destination, Source},
+    session::{Charter, Destination, RULES, Source},
 };
 
 use super::{Host, Mark, Repo, Tree};
@@ -16,6 +16,7 @@ pub(crate) struct Setup {
     pub(crate) plan: Plan,
     pub(crate) policy: Policy,
     pub(crate) agents: Vec<Member>,
+    pub(crate) rules: u32,
 }
 
 pub(crate) enum Origin {
@@ -39,6 +40,7 @@ impl Setup {
             plan: Plan { goal: None, tasks },
             policy: Policy::default(),
             agents: vec![agent("ash"), agent("birch")],
+            rules: RULES,
         }
     }
 
@@ -81,6 +83,8 @@ impl Setup {
             spec: settings.audit.then(|| "It works.".to_owned()),
             destination: (settings.push || settings.pull_request).then_some(destination),
             policy: self.policy,
+            configured: None,
+            rules: self.rules,
             agents: self.agents,
             base_is_foreign: false,
             issue: None,

@@ -54,7 +54,7 @@ impl Context<'_> {
 
     fn message(&self, brief: &Brief, author: &Identity) -> String {
         let subject = match (self.task(), brief) {
-            (Some(task), Brief::Task) => task.headline().to_owned(),
+            (Some(task), Brief::Task | Brief::Shrink(_)) => task.headline().to_owned(),
             (Some(task), _) => format!("{} in {}", brief.purpose(), task.id),
             (None, _) => brief.purpose(),
         };

@@ -1,8 +1,10 @@
 //! Running one job. A job needs only its order and a repository with the commits that it names.
 
 mod commit;
+mod compare;
 mod gates;
 mod judge;
+mod oversize;
 pub(super) mod prompt;
 mod review;
 mod write;
@@ -65,6 +67,7 @@ impl Runner {
             Work::Review(reading) => job.review(reading).await,
             Work::Merge { commits, .. } => job.merge(commits).await,
             Work::Probe(commits) => job.probe(commits).await,
+            Work::Compare { before, head, tasks } => job.compare(before, head, tasks).await,
             Work::Gates { revision, scope } => job.gates(revision, scope).await,
             Work::Audit { base, head, .. } => job.audit(base, head).await,
             Work::Triage { head, logs, .. } => job.triage(head, logs).await,

@@ -136,6 +136,20 @@ fn brief(prompt: Prompt, order: &Order, brief: &Brief, situation: &Situation) ->
                 .section("Now: repair", request.to_owned() + &failures)
                 .section("The tasks that cause it", culprits(order, &situation.culprits))
         }
+        Brief::Restore(tasks) => {
+            let request = "An earlier turn undid the work of these tasks. Bring it back, and mend in \
+                           another way any failure or conflict that comes with it.\n\n";
+            let tasks = tasks.iter().map(|it| format!("{}, up to commit {}", it.task, it.commit));
+            prompt.section("Now: restore", request.to_owned() + &bullets(tasks))
+        }
+        Brief::Shrink(why) => {
+            let request = "Delete dumps and generated files that do not belong in the repository, \
+                           and have `.gitignore` cover those that will come back.";
+            prompt.section(
+                "Now: make the change smaller",
+                format!("{request}\n\n{}", fenced("", why)),
+            )
+        }
         Brief::Audit(unmet) => {
             let unmet =
                 unmet.iter().map(|it| format!("{} Auditor: {}", it.requirement, it.evidence));

@@ -11,9 +11,9 @@ use orch_core::{
     session::{Outcome, Reading, Report, Warning, WarningKind},
 };
 use orch_git::Merged;
-use orch_review::{Change, Step, data};
+use orch_review::{Change, ReviewError, Step, data};
 
-use super::{Context, Stop, parts_folder, prompt, unusable};
+use super::{Context, Stop, oversize, parts_folder, prompt, unusable};
 
 impl Context<'_> {
     pub(super) async fn review(&self, reading: &Reading) -> Result<Report, Stop> {
@@ -42,7 +42,17 @@ impl Context<'_> {
         if charter.policy.review.verify {
             reviewer = reviewer.verify_with(self.verifiers(reading)?);
         }
-        let mut review = reviewer.review(change).await?;
+        let largest = oversize::largest_paths(change.diff());
+        let mut review = match reviewer.review(change).await {
+            Err(ReviewError::TooLarge { parts, limit, .. }) => {
+                let why = format!(
+                    "the change is too large to review: it needs {parts} parts, and \
+                     `review.max_parts` is {limit}. Its largest paths are:{largest}"
+                );
+                return Ok(Outcome::TooLarge(why).into());
+            }
+            review => review?,
+        };
         refuse_unread(&review)?;
         if let Some(edit) =
             review.warnings.iter().find(|it| it.kind == review::WarningKind::Checkout)
@@ -53,10 +63,6 @@ impl Context<'_> {
 
         review.head = Some(reading.head.clone());
         warnings.extend(self.unread(&review));
-        if self.repo.resolve(reading.head.as_str()).await?.tree == charter.base.tree {
-            let message = "the work has been undone: the result is the same as the base";
-            warnings.push(Warning::new(WarningKind::Skipped, message));
-        }
         // What a round sends back may be gone by the next, so only a pass leaves its mark.
         warnings.retain(|_| review.passes());
         let shortfall = |it: &review::Warning| Warning::new(WarningKind::Review, &it.message);

@@ -136,6 +136,8 @@ async fn blank(orch: &Orch, base: Revision, policy: Policy) -> Result<Charter> {
         base,
         base_is_foreign: false,
         policy,
+        configured: orch.policy().ok(),
+        rules: orch_core::session::RULES,
         agents,
         spec: None,
         destination: None,

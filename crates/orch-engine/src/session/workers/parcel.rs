@@ -110,7 +110,7 @@ fn inputs(work: &Work) -> Vec<&CommitId> {
         Work::Gates { revision, .. } => vec![&revision.commit],
         Work::Audit { base, head, .. } => vec![base, head],
         Work::Triage { head, .. } => vec![head],
-        Work::Plan(_) | Work::Errand(_) => Vec::new(),
+        Work::Plan(_) | Work::Compare { .. } | Work::Errand(_) => Vec::new(),
     }
 }
 

@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use orch_core::{
     forge::{CiStatus, CommentId, PullState},
-    gate::{GateOutcome, GateResult},
+    gate::{GateKind, GateOutcome, GateProblem, GateResult},
     id::{CommitId, TaskId, TreeId},
     policy::{Policy, Strictness},
     review::{Coverage, Severity},
     session::{
-        Brief, Charter, Errand, Event, Fulfilment, Job, Observation, Outcome, Reading, Scope,
-        SessionRecord, Source, Status, TaskStatus, Turn, WarningKind, Work,
+        Brief, Charter, Errand, Event, Fulfilment, Job, Lane, Observation, Outcome, RULES, Reading,
+        Scope, SessionRecord, Source, Status, TaskRecord, TaskStatus, Turn, WarningKind, Work,
     },
 };
 
 use super::is_independent;
-use crate::sim::{Host, Mark, Repo, Tree};
+use crate::sim::{Host, Mark, Repo, Tree, defect};
 
 pub(super) struct Evidence {
     policy: Policy,
@@ -30,6 +30,14 @@ pub(super) struct Evidence {
     broken: HashSet<Tree>,
     /// The worst answer of each independent audit.
     audited: HashMap<CommitId, Fulfilment>,
+    base: TreeId,
+    /// The latest failure of each gate on the base.
+    red_on_base: HashMap<(Scope, String), GateResult>,
+    /// The scope that each lane last ran in full.
+    scopes: HashMap<Lane, Scope>,
+    /// Whether a person has said or done anything that may allow a repair, or an undoing.
+    has_stepped_in: bool,
+    has_old_rules: bool,
     accepts_no_ci: bool,
     /// The review comments that the session has been shown.
     heard: BTreeSet<CommentId>,
@@ -45,14 +53,30 @@ impl Evidence {
             tested: HashSet::new(),
             broken: HashSet::new(),
             audited: HashMap::new(),
+            base: charter.base.tree.clone(),
+            red_on_base: HashMap::new(),
+            scopes: HashMap::new(),
+            has_stepped_in: false,
+            has_old_rules: charter.rules < RULES,
             accepts_no_ci: charter.policy.ci.accept_without_ci,
             heard: BTreeSet::new(),
         }
     }
 
     pub(super) fn see(&mut self, event: &Event) {
+        self.has_stepped_in |= match event {
+            Event::Commented(_) | Event::Committed { .. } => true,
+            Event::Resumed(resumption) => !resumption.skip.is_empty(),
+            Event::Observed(seen) => !seen.comments.is_empty() || seen.movement.is_some(),
+            Event::JobFinished { report, .. } => matches!(report.outcome, Outcome::Moved(_)),
+            _ => false,
+        };
         match event {
-            Event::Resumed(resumption) => self.accepts_no_ci |= resumption.accept_without_ci,
+            Event::Upgraded { .. } => self.has_old_rules = false,
+            Event::Resumed(resumption) => {
+                self.accepts_no_ci |= resumption.accept_without_ci;
+                resumption.correction.iter().for_each(|it| self.policy = it.policy.clone());
+            }
             Event::Commented(request) => self.accepts_no_ci |= request.text == "yes",
             Event::Observed(seen) => {
                 let reviews = seen.comments.iter().filter(|it| !it.body.starts_with("/orch"));
@@ -76,7 +100,8 @@ impl Evidence {
                 assert!(is_independent(agent, &repo.authors(&[], head)), "an author audits");
             }
             Work::Write(Turn { brief: Brief::Gates { failed, .. }, .. }) => {
-                assert!(failed.iter().all(|gate| gate.outcome == GateOutcome::Failed));
+                assert!(!failed.is_empty(), "there is nothing to repair");
+                failed.iter().for_each(|gate| self.is_worth_a_repair(&job.lane, gate));
             }
             Work::Errand(Errand::PushTasks(branches)) => {
                 branches.iter().for_each(|(_, commit)| self.is_reviewed(commit, repo));
@@ -118,6 +143,15 @@ impl Evidence {
                 } else {
                     self.tested.insert(revision.tree.clone());
                 }
+                if !matches!(scope, Scope::Only(_)) {
+                    self.scopes.insert(job.lane.clone(), scope.clone());
+                }
+                if revision.tree == self.base {
+                    self.red_on_base.retain(|(earlier, _), _| earlier != scope);
+                    for gate in results.iter().filter(|gate| gate.outcome == GateOutcome::Failed) {
+                        self.red_on_base.insert((scope.clone(), gate.name.clone()), gate.clone());
+                    }
+                }
                 if *scope == Scope::Integration {
                     self.gated.insert(revision.tree.clone(), results.clone());
                 }
@@ -126,6 +160,36 @@ impl Evidence {
             (_, Outcome::AgentFailed { .. } | Outcome::Fault(_)) => false,
             _ => true,
         }
+    }
+
+    pub(super) fn forget_gates(&mut self) {
+        self.gated.clear();
+        self.tested.clear();
+        self.red_on_base.clear();
+    }
+
+    /// Nobody pays, unasked, for what the work did not cause.
+    fn is_worth_a_repair(&self, lane: &Lane, gate: &GateResult) {
+        if gate.problem == Some(GateProblem::NoTests) {
+            return assert!(self.has_stepped_in, "nobody asked for tests");
+        }
+        assert_eq!(gate.outcome, GateOutcome::Failed);
+        let scope = self.scopes.get(lane).cloned().unwrap_or(Scope::Integration);
+        let before = self.red_on_base.get(&(scope, gate.name.clone()));
+        let Some(before) = before.filter(|_| !self.has_old_rules) else { return };
+        let never_ran = gate.kind == GateKind::Setup || gate.problem.and(before.problem).is_some();
+        assert!(!never_ran || self.has_stepped_in, "{gate:?} cannot run on the base either");
+        assert!(!self.is_old(gate), "{gate:?} is old");
+    }
+
+    fn is_old(&self, gate: &GateResult) -> bool {
+        let before = self.red_on_base.get(&(Scope::Integration, gate.name.clone()));
+        let (Some(old), Some(new)) = (before.and_then(|it| it.excerpt.as_ref()), &gate.excerpt)
+        else {
+            return false;
+        };
+        (gate.kind, gate.outcome) == (GateKind::Compile, GateOutcome::Failed)
+            && new.lines().all(|error| old.lines().any(|known| known == error))
     }
 
     pub(super) fn any_gate_failed(&self) -> bool {
@@ -159,7 +223,14 @@ impl Evidence {
         repo: &Repo,
         host: &Host,
     ) {
-        let approved = record.tasks.iter().filter(|task| task.status == TaskStatus::Approved);
+        let is_undone = record.head.iter().any(|head| repo.has_defect(head, defect::UNDONE));
+        let is_withdrawn = |task: &TaskRecord| {
+            is_undone && task.status == TaskStatus::Skipped && wanted.contains(&task.id)
+        };
+        let is_accepted = self.has_stepped_in && record.tasks.iter().any(is_withdrawn);
+        assert!(!is_undone || is_accepted || record.tasks.is_empty(), "work has been undone");
+        let approved =
+            record.tasks.iter().filter(|it| it.status == TaskStatus::Approved || is_withdrawn(it));
         assert_eq!(approved.clone().map(|task| task.id.clone()).collect::<BTreeSet<_>>(), *wanted);
         let commits: Vec<_> = approved.map(|task| task.commit.as_ref().unwrap()).collect();
         commits.iter().for_each(|commit| self.is_reviewed(commit, repo));
@@ -180,7 +251,7 @@ impl Evidence {
 
         let gates = &self.gated[&repo.revision(head).tree];
         let is_unverified = gates.is_empty()
-            || gates.iter().any(|gate| gate.outcome == GateOutcome::Unverified)
+            || gates.iter().any(|gate| gate.outcome != GateOutcome::Passed)
             || self.audited.get(head) == Some(&Fulfilment::CannotTell);
         assert!(!is_unverified || warns(record, WarningKind::Unverified), "it reads as verified");
     }
@@ -208,7 +279,10 @@ impl Evidence {
         let is_advisory = self.policy.gates.integration_gate_policy == Strictness::Advisory;
         for gate in self.gated.get(&repo.revision(commit).tree).expect("no gate ran on the tree") {
             let is_excused = is_advisory && gate.outcome == GateOutcome::Unverified;
-            assert!(gate.outcome == GateOutcome::Passed || is_excused, "{gate:?}");
+            assert!(
+                gate.outcome == GateOutcome::Passed || is_excused || self.is_old(gate),
+                "{gate:?}"
+            );
         }
     }
 

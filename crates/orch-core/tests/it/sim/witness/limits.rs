@@ -33,6 +33,8 @@ pub(super) struct Limits {
     reruns: HashMap<CommitId, u32>,
     red_commits: HashSet<CommitId>,
     red_streak: u32,
+    /// A comment is good for one repair, even where the settings allow none.
+    has_comment: bool,
     /// When each agent has said that its quota resets.
     resets: HashMap<String, Timestamp>,
 }
@@ -47,6 +49,7 @@ impl Limits {
             reruns: HashMap::new(),
             red_commits: HashSet::new(),
             red_streak: 0,
+            has_comment: false,
             resets: HashMap::new(),
         }
     }
@@ -58,7 +61,11 @@ impl Limits {
     pub(super) fn see(&mut self, event: &Event) {
         match event {
             Event::Commented(_) => self.start_afresh(),
+            Event::Committed { .. } => self.forgive(&Lane::Integration, |_| true),
             Event::Resumed(resumption) => {
+                if resumption.correction.is_some() {
+                    self.laps.clear();
+                }
                 let settings = &mut self.policy.session;
                 settings.max_cost_usd = resumption.max_cost_usd.or(settings.max_cost_usd);
                 settings.max_tokens = resumption.max_tokens.or(settings.max_tokens);
@@ -113,7 +120,7 @@ impl Limits {
     pub(super) fn finished(&mut self, Job { lane, work }: &Job, report: &Report, counts: bool) {
         self.spent += report.usage;
         let rounds = self.policy.session.max_review_rounds.get();
-        let repairs = self.policy.session.max_repair_rounds;
+        let repairs = self.policy.session.max_repair_rounds.max(self.has_comment.into());
         let agent = work.agent().map(|(agent, _)| agent.name.clone()).unwrap_or_default();
         if counts
             || !matches!(
@@ -136,6 +143,10 @@ impl Limits {
                 }
                 _ => self.lap(lane, Loop::Failure(agent), 2),
             },
+            (_, Outcome::TooLarge(_)) => {
+                self.forgive(lane, |it| matches!(it, Loop::Failure(_) | Loop::Quota(_)));
+                self.lap(lane, Loop::Review, rounds);
+            }
             (Work::Review(_) | Work::Audit { .. }, _) if !counts => {
                 self.lap(lane, Loop::Failure(agent), 2);
             }
@@ -147,10 +158,12 @@ impl Limits {
             }
             (Work::Write(turn), _) => match turn.brief {
                 Brief::Task | Brief::Conflict => self.lap(lane, Loop::Attempt, rounds),
-                Brief::Gates { .. } | Brief::Audit(_) => self.lap(lane, Loop::Repair, repairs),
+                Brief::Gates { .. } | Brief::Audit(_) | Brief::Restore(_) => {
+                    self.lap(lane, Loop::Repair, repairs)
+                }
                 Brief::Findings { blocking: false, .. } => _ = self.polished.insert(lane.clone()),
                 Brief::Requests(_) => self.forgive(lane, |_| true),
-                Brief::Findings { .. } | Brief::Checks(_) => {}
+                Brief::Findings { .. } | Brief::Checks(_) | Brief::Shrink(_) => {}
             },
             (Work::Merge { .. }, Outcome::Merged { conflicts, .. }) if conflicts.is_empty() => {
                 self.lap(lane, Loop::Merge, 3);
@@ -180,6 +193,6 @@ impl Limits {
     fn start_afresh(&mut self) {
         self.laps.clear();
         self.resets.clear();
-        self.red_streak = 0;
+        (self.red_streak, self.has_comment) = (0, true);
     }
 }

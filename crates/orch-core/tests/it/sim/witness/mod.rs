@@ -35,6 +35,7 @@ pub(super) struct Witness {
     drafts: HashMap<Lane, (Turn, CommitId)>,
     /// What the host showed, unless a job or a person has come between.
     seen: Option<Observation>,
+    is_integrating: bool,
     is_cancelled: bool,
 }
 
@@ -55,6 +56,7 @@ impl Witness {
             paid: HashMap::new(),
             drafts: HashMap::new(),
             seen: None,
+            is_integrating: false,
             is_cancelled: false,
         }
     }
@@ -67,6 +69,7 @@ impl Witness {
                 self.may_start(job, repo, host);
                 self.limits.may_start(entry.at, job, &self.running);
                 self.evidence.may_start(job, repo, host);
+                self.is_integrating |= job.lane == Lane::Integration;
                 self.running.insert(*id, (**job).clone());
             }
             Event::JobFinished { id, report } => {
@@ -80,8 +83,15 @@ impl Witness {
             }
             Event::Resumed(resumption) => {
                 self.seen = None;
-                resumption.skip.iter().for_each(|task| self.skip(task));
+                // Once the tasks are merged, a skip only accepts that one of them is undone.
+                if !self.is_integrating {
+                    resumption.skip.iter().for_each(|task| self.skip(task));
+                }
+                if resumption.correction.is_some() {
+                    self.forget_gates();
+                }
             }
+            Event::Upgraded { .. } => self.forget_gates(),
             Event::Commented(_) | Event::Merged { .. } => self.seen = None,
             Event::Cancelled => self.is_cancelled = true,
             _ => {}
@@ -181,7 +191,11 @@ impl Witness {
                 if let Edit::Unresolved(draft) = &written.edit {
                     self.drafts.insert(job.lane.clone(), (turn.clone(), draft.clone()));
                 }
-                matches!(written.edit, Edit::Committed(_))
+                let is_committed = matches!(written.edit, Edit::Committed(_));
+                if is_committed {
+                    self.drafts.remove(&job.lane);
+                }
+                is_committed
             }
             (_, Outcome::Planned(plan)) => {
                 self.proposal = Some(plan.clone());
@@ -194,6 +208,13 @@ impl Witness {
         if is_kept {
             self.paid.entry(job.lane).or_default().push(job.work);
         }
+    }
+
+    fn forget_gates(&mut self) {
+        let is_kept = |work: &Work| !matches!(work, Work::Gates { .. });
+        self.running.retain(|_, job| is_kept(&job.work));
+        self.paid.values_mut().for_each(|paid| paid.retain(is_kept));
+        self.evidence.forget_gates();
     }
 
     fn skip(&mut self, task: &TaskId) {

@@ -1,5 +1,7 @@
 //! The results of gates: the commands that decide whether a tree works.
 
+mod errors;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,93 @@
+//! The check that later edits have not undone a task's work.
+
+use super::{
+    Brief, Cause, Contribution, Lane, Session, Work,
+    ladder::{Ladder, Rung},
+    track::Comparison,
+};
+use crate::{
+    id::{CommitId, Revision, TaskId},
+    words::list,
+};
+
+impl Ladder<'_> {
+    /// `head` has been compared with the tasks' work. These are the tasks that it has undone.
+    pub(super) fn compared(&self, head: &Revision) -> Rung<Vec<Contribution>> {
+        let session = self.session;
+        let Some((before, mut tasks)) = self.work_to_keep(head) else { return Ok(Vec::new()) };
+        match &self.track.comparison {
+            Some(Comparison { commit, undone }) if *commit == head.commit => {
+                let is_wanted = |task| !session.tasks[session.task_index[task]].withdrawn;
+                let undone: Vec<_> = undone.iter().filter(|&task| is_wanted(task)).collect();
+                tasks.retain(|it| undone.contains(&&it.task));
+                Ok(tasks)
+            }
+            _ => Err(Work::Compare { before, head: head.commit.clone(), tasks }.into()),
+        }
+    }
+
+    /// Nothing is `undone`.
+    pub(super) fn restored(&self, undone: Vec<Contribution>) -> Rung {
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let tasks = list(undone.iter().map(|it| format!("`{}`", it.task)));
+        self.may_repair(Cause::Undone, || format!("the work of {tasks} has been undone"))?;
+        self.write(Brief::Restore(undone))
+    }
+
+    /// The commits that came before any repair or resolution, and the tasks in them. There is
+    /// nothing to compare while `head` is just that work.
+    fn work_to_keep(&self, head: &Revision) -> Option<(Vec<CommitId>, Vec<Contribution>)> {
+        let session = self.session;
+        let graph = session.graph.as_ref().filter(|_| !session.has_old_rules())?;
+        let Lane::Task(id) = &self.lane else {
+            let tasks = session.approved_tasks();
+            let before = session.commits_of(&tasks)?;
+            let merge = session.probes.get(&before).and_then(Option::as_ref);
+            let is_edited = !tasks.is_empty() && merge.is_none_or(|it| it.tree != head.tree);
+            let tasks = tasks.into_iter().filter_map(|task| session.contribution(task));
+            return is_edited.then(|| (before, tasks.collect()));
+        };
+        let (own, commit) = (session.task_index[id], self.track.before_repairs.clone()?);
+        let mut earlier = graph.after[own].clone();
+        for task in graph.order.iter().rev() {
+            if earlier.contains(task) {
+                super::track::add_new(&mut earlier, &graph.after[*task]);
+            }
+        }
+        let own = Contribution { commit: commit.clone(), ..session.contribution(own)? };
+        let earlier = earlier.into_iter().filter_map(|task| session.contribution(task));
+        Some((vec![commit], earlier.chain([own]).collect()))
+    }
+}
+
+impl Session {
+    pub(super) fn contribution(&self, task: usize) -> Option<Contribution> {
+        Some(Contribution {
+            task: self.planned(task).id.clone(),
+            parents: self.tasks[task].trusted.clone(),
+            commit: self.tasks[task].head.as_ref()?.commit.clone(),
+        })
+    }
+
+    /// Whether the integration, when it was last compared, lacked the work of `task`.
+    pub(super) fn is_undone(&self, task: &TaskId) -> bool {
+        self.integration.comparison.as_ref().is_some_and(|it| it.undone.contains(task))
+    }
+
+    /// What a person undid, or asked to have undone, is withdrawn and stays undone.
+    pub(super) fn note_comparison(&mut self, lane: &Lane, comparison: Comparison) {
+        if *lane == Lane::Integration {
+            let is_asked_for = std::mem::take(&mut self.integration.changed_by_request);
+            for task in 0..self.tasks.len() {
+                let id = &self.planned(task).id;
+                let is_accepted = self.tasks[task].withdrawn || is_asked_for && !self.is_undone(id);
+                self.tasks[task].withdrawn = is_accepted && comparison.undone.contains(id);
+            }
+        }
+        if let Some(track) = self.track_mut(lane) {
+            track.comparison = Some(comparison);
+        }
+    }
+}
