@@ -3,7 +3,7 @@
 use super::{
     Brief, Cause, Contribution, Lane, Session, Work,
     ladder::{Ladder, Rung},
-    track::Comparison,
+    track::{Comparison, add_new},
 };
 use crate::{
     id::{CommitId, Revision, TaskId},
@@ -53,7 +53,7 @@ impl Ladder<'_> {
         let mut earlier = graph.after[own].clone();
         for task in graph.order.iter().rev() {
             if earlier.contains(task) {
-                super::track::add_new(&mut earlier, &graph.after[*task]);
+                add_new(&mut earlier, &graph.after[*task]);
             }
         }
         let own = Contribution { commit: commit.clone(), ..session.contribution(own)? };

@@ -54,7 +54,7 @@ fn a_rejected_push_is_not_done() {
 #[test]
 fn a_flake_runs_again_but_only_so_often() {
     for (flakes, phases) in
-        [(1, "logs triage rerun"), (2, "logs triage rerun logs repair gates push review")]
+        [(1, "logs triage rerun"), (2, "logs triage rerun logs repair compare gates push review")]
     {
         let mut sim = pull_request(|_| {});
         sim.host.flakes = flakes;
@@ -69,7 +69,7 @@ fn a_judgement_that_fails_counts_as_a_fault() {
     let mut sim = failing(|_| {});
     sim.twist("integration triage", [Twist::Fails(FailureKind::Unusable)]);
     assert_eq!(sim.run(), Status::InReview);
-    assert_eq!(afterwards(&sim), "logs triage repair gates push review");
+    assert_eq!(afterwards(&sim), "logs triage repair compare gates push review");
     assert_eq!(sim.agents("integration"), "ash ash birch", "it does not cost the writer its turn");
 }
 
@@ -78,7 +78,10 @@ fn a_repair_is_reviewed_once_its_checks_pass_and_so_is_each_fix() {
     let mut sim = failing(|ci| ci.reruns = 0);
     sim.twist("integration review", [Twist::Finds(Severity::Critical)]);
     assert_eq!(sim.run(), Status::InReview);
-    assert_eq!(afterwards(&sim), "logs repair gates push review revise gates push review");
+    assert_eq!(
+        afterwards(&sim),
+        "logs repair compare gates push review revise compare gates push review"
+    );
 }
 
 #[test]
@@ -88,7 +91,10 @@ fn after_three_failing_commits_the_owner_is_told_once_and_no_agent_is_woken() {
     blocks(&mut sim, Cause::GaveUp);
     sim.resume(Resumption::default()).unwrap();
     blocks(&mut sim, Cause::GaveUp);
-    assert_eq!(afterwards(&sim), "logs repair gates push logs repair gates push comment");
+    assert_eq!(
+        afterwards(&sim),
+        "logs repair compare gates push logs repair compare gates push comment"
+    );
     assert_eq!(sim.host.notices_of_giving_up, 1);
 
     sim.host.comment("/orch the fixture is stale");
@@ -155,7 +161,7 @@ fn a_conflict_with_the_target_is_resolved_gated_checked_and_reviewed() {
     let mut sim = in_review(|_| {});
     sim.host.move_target(&mut sim.repo);
     assert_eq!(sim.watch(), Status::InReview);
-    assert_eq!(afterwards(&sim), "merge resolve gates push review");
+    assert_eq!(afterwards(&sim), "merge resolve compare gates push review");
 }
 
 #[test]
@@ -171,7 +177,7 @@ fn a_review_comment_becomes_work_and_its_reply_names_the_commit() {
     let mut sim = in_review(|_| {});
     sim.host.comment("Please rename this.");
     assert_eq!(sim.watch(), Status::InReview);
-    assert_eq!(afterwards(&sim), "repair gates push comment review");
+    assert_eq!(afterwards(&sim), "repair compare gates push comment review");
     assert_eq!(sim.host.replies[0].1, sim.record().head);
 }
 
@@ -181,7 +187,7 @@ fn a_persons_push_is_gated_and_reviewed_before_it_can_be_merged() {
     sim.push(None, false);
     sim.poll();
     assert_eq!(sim.session.reviewed_head(), None);
-    assert_eq!((sim.run(), &*afterwards(&sim)), (Status::InReview, "merge gates review"));
+    assert_eq!((sim.run(), &*afterwards(&sim)), (Status::InReview, "merge compare gates review"));
     assert_eq!(sim.session.reviewed_head(), sim.host.branch.as_ref());
 }
 
@@ -191,7 +197,7 @@ fn a_change_that_is_asked_for_starts_from_what_people_have_pushed() {
     sim.push(None, false);
     sim.comment("Rename it too.").unwrap();
     assert_eq!(sim.run(), Status::InReview);
-    assert_eq!(afterwards(&sim), "merge repair gates push review");
+    assert_eq!(afterwards(&sim), "merge compare repair compare gates push review");
 }
 
 #[test]

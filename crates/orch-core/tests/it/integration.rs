@@ -61,7 +61,10 @@ fn no_task_is_blamed_for_what_a_later_edit_broke() {
     sim.comment("Rename it too.").unwrap();
     sim.twist("integration repair", [Twist::Breaks("test")]);
     assert_eq!((sim.run(), blamed(&sim)), (Status::Done, vec![String::new()]));
-    assert_eq!(sim.phases("integration"), "merge repair gates bisect repair gates review");
+    assert_eq!(
+        sim.phases("integration"),
+        "merge repair compare gates bisect repair compare gates review"
+    );
 }
 
 #[test]
@@ -69,7 +72,7 @@ fn a_red_base_is_repaired_and_blamed_on_no_task() {
     let mut sim = Sim::new(Setup::new(["a", "b"]));
     sim.repo.plant_defect("test", Vec::new());
     assert_eq!(sim.run(), Status::Done);
-    assert_eq!(sim.phases("integration"), "merge gates repair gates review");
+    assert_eq!(sim.phases("integration"), "merge gates repair compare gates review");
     assert!(sim.warns(WarningKind::RedBase));
 }
 
@@ -82,7 +85,7 @@ fn a_clean_merge_needs_gates_and_a_resolution_needs_a_review_too() {
     sim.repo.plant_conflict([task("a"), task("b")]);
     sim.twist("integration resolve", [Twist::Markers]);
     assert_eq!(sim.run(), Status::Done);
-    assert_eq!(sim.phases("integration"), "merge resolve resolve gates review");
+    assert_eq!(sim.phases("integration"), "merge resolve resolve compare gates review");
 }
 
 #[test]
@@ -160,7 +163,7 @@ fn what_the_audit_finds_unmet_is_repaired_gated_reviewed_and_audited_again() {
         (sim.run(), sim)
     };
     let (status, sim) = audited(&[UNMET, Twist::Answers(Fulfilment::CannotTell)]);
-    assert_eq!(sim.phases("integration"), "merge gates audit repair gates review audit");
+    assert_eq!(sim.phases("integration"), "merge gates audit repair compare gates review audit");
     assert_eq!((status, sim.warns(WarningKind::Unverified)), (Status::Done, true));
 
     let (status, sim) = audited(&[UNMET; 4]);

@@ -301,7 +301,7 @@ impl Run {
                 let approved = sim.ask(Event::PlanApproved { plan: None });
                 return approved.or_else(|_| sim.ask(own)).unwrap();
             }
-            (_, Lane::Task(task)) if chance(rng, 10) => resumption.skip.push(task.clone()),
+            (_, Lane::Task(task)) if chance(rng, 25) => resumption.skip.push(task.clone()),
             (Cause::Setup | Cause::NoTests, _) if rng.bool() => {
                 for defect in [defect::SETUP, defect::NO_START, defect::NO_TESTS] {
                     sim.repo.lift(defect);

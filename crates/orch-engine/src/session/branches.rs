@@ -60,27 +60,27 @@ impl Branches {
     }
 }
 
-/// Holds a record against the repository as it is now. See [`SessionRecord::reconcile`].
-pub(super) async fn reconcile(repo: &Repo, record: &mut SessionRecord) -> Result<()> {
-    if matches!(record.status, Status::Running | Status::Merged | Status::Cancelled) {
-        return Ok(());
-    }
+/// The record's branches that are not where they should be, for [`SessionRecord::reconcile`].
+pub(super) async fn drifts(
+    repo: &Repo,
+    record: &SessionRecord,
+) -> Result<Vec<(ResultBranch, Drift)>> {
     let mut drifts = Vec::new();
+    if matches!(record.status, Status::Running | Status::Merged | Status::Cancelled) {
+        return Ok(drifts);
+    }
     for branch in record.result_branches() {
-        // Another repository may have taken the place of the session's.
-        if !repo.contains(&branch.commit).await? {
-            return Ok(());
-        }
         drifts.extend(drift(repo, &branch).await?.map(|drift| (branch, drift)));
     }
-    record.reconcile(&drifts);
-    Ok(())
+    Ok(drifts)
 }
 
 async fn drift(
     repo: &Repo,
     ResultBranch { name, commit, .. }: &ResultBranch,
 ) -> Result<Option<Drift>> {
+    // Nothing can be advised about a commit that the repository no longer has.
+    repo.resolve(commit.as_str()).await?;
     let branch = OwnRef::branch(name)?;
     let tip = repo.read_ref(&branch).await?.map(|tip| tip.commit);
     Ok(Some(match tip {

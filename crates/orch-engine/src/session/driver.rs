@@ -191,8 +191,9 @@ impl Driver {
     /// The session as it stands. Branches that cannot be read are not offered for merging.
     async fn record(&self) -> SessionRecord {
         let mut record = self.journal.session().record(Timestamp::now());
-        if let Err(error) = branches::reconcile(&self.repo, &mut record).await {
-            self.progress.warn(format!("the session's branches cannot be read: {error}"));
+        match branches::drifts(&self.repo, &record).await {
+            Ok(drifts) => record.reconcile(&drifts),
+            Err(error) => self.progress.warn(format!("the branches cannot be read: {error}")),
         }
         record
     }

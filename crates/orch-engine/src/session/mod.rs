@@ -257,11 +257,17 @@ pub async fn record(orch: &Orch, id: &RecordId) -> Result<SessionRecord> {
         session.apply(interruption).map_err(|source| SessionError::journal(id, source))?;
         record = session.record(Timestamp::now());
     }
-    // A record still opens once its repository is gone.
+    // A record still opens once its repository is gone or unreadable. It then offers no merge.
     let dir = orch.store().summary(id)?.dir;
     let launcher = orch.launcher().clone().plain();
-    if let Some(repo) = dir.and_then(|dir| Repo::locate(&dir, launcher)) {
-        branches::reconcile(&repo, &mut record).await?;
+    if let Some(repo) = dir.and_then(|dir| Repo::locate(&dir, launcher))
+        && let Ok(drifts) = branches::drifts(&repo, &record).await
+    {
+        if is_driven && record.status == Status::Done && !drifts.is_empty() {
+            // Its driver has yet to move the branch.
+            return Ok(SessionRecord { status: Status::Running, next: Vec::new(), ..record });
+        }
+        record.reconcile(&drifts);
     }
     Ok(record)
 }

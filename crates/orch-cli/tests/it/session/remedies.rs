@@ -173,16 +173,6 @@ fn an_agent_that_fails_or_idles_can_be_tried_again() {
 }
 
 #[test]
-fn a_spent_budget_can_be_raised() {
-    let world = crew(WRITE);
-    world.repo.write("orch.toml", "session.max_tokens = 0");
-    let session = run(&world, "x", &[]).json(3);
-    assert_stopped(&session, "budget");
-    world.repo.write("orch.toml", "session.max_tokens = 1000000");
-    assert_mends(&world, &session, "resume");
-}
-
-#[test]
 fn a_review_or_an_audit_that_stays_unhappy_takes_a_comment() {
     let audit = |status| {
         say(

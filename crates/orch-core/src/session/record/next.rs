@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{SessionRecord, TaskStatus};
 use crate::{
+    gate::GateKind,
     id::CommitId,
     session::{Cause, Halt, Lane, Status, Warning, WarningKind},
     words::shell_word,
@@ -171,7 +172,9 @@ impl SessionRecord {
             ],
             Cause::Budget => vec![resume("go on, once you have raised the limit")],
             Cause::Quota => vec![resume("go on, once there is quota or another agent")],
-            Cause::Agent | Cause::Fault | Cause::Checks | Cause::Branch => {
+            // `reconcile` adds this halt, along with its remedy.
+            Cause::Branch => Vec::new(),
+            Cause::Agent | Cause::Fault | Cause::Checks => {
                 vec![resume("go on, once the cause is mended")]
             }
             Cause::Toolchain => {
@@ -224,7 +227,7 @@ impl SessionRecord {
     }
 
     fn has_failed_setup(&self) -> bool {
-        self.gates.iter().any(|gate| gate.kind == crate::gate::GateKind::Setup)
+        self.gates.iter().any(|gate| gate.kind == GateKind::Setup)
     }
 
     fn look(&self) -> [Hint; 2] {

@@ -157,7 +157,7 @@ impl Evidence {
                 }
                 results.iter().all(|gate| gate.outcome == GateOutcome::Passed)
             }
-            (_, Outcome::AgentFailed { .. } | Outcome::Fault(_)) => false,
+            (_, Outcome::AgentFailed { .. } | Outcome::Fault(_) | Outcome::TooLarge(_)) => false,
             _ => true,
         }
     }
