@@ -243,7 +243,12 @@ impl Run {
                 let plan = rng.bool().then(|| plan(rng, &agents));
                 _ = sim.ask(Event::PlanApproved { plan });
             }
-            26..29 => {
+            26 => {
+                let tasks = sim.session.plan().into_iter().flat_map(|plan| &plan.tasks);
+                let skip = tasks.map(|task| task.id.clone()).collect();
+                _ = sim.resume(Resumption { skip, ..Resumption::default() });
+            }
+            27..29 => {
                 let skip = vec![format!("t{}", rng.u8(..4)).parse().unwrap()];
                 _ = sim.resume(Resumption { skip, ..Resumption::default() });
             }
@@ -301,7 +306,7 @@ impl Run {
                 let approved = sim.ask(Event::PlanApproved { plan: None });
                 return approved.or_else(|_| sim.ask(own)).unwrap();
             }
-            (_, Lane::Task(task)) if chance(rng, 25) => resumption.skip.push(task.clone()),
+            (_, Lane::Task(task)) if chance(rng, 10) => resumption.skip.push(task.clone()),
             (Cause::Setup | Cause::NoTests, _) if rng.bool() => {
                 for defect in [defect::SETUP, defect::NO_START, defect::NO_TESTS] {
                     sim.repo.lift(defect);

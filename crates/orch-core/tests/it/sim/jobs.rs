@@ -260,6 +260,7 @@ impl Sim {
             Scope::Integration => self.gates.clone(),
             Scope::Only(names) => names.iter().map(String::as_str).collect(),
         };
+        let has_command = self.session.charter().policy.gates.integration_test_command.is_some();
         let has = |defect| self.repo.has_defect(&revision.commit, defect);
         let result = |name: &str| {
             let defects = self.repo.defects_in(self.repo.tree(&revision.commit), name);
@@ -282,6 +283,8 @@ impl Sim {
                 kind: match name {
                     "test" => GateKind::Test,
                     defect::SETUP => GateKind::Setup,
+                    // Where there is a test command, nothing is detected.
+                    _ if has_command => GateKind::Test,
                     _ => GateKind::Compile,
                 },
                 tree: revision.tree.clone(),
