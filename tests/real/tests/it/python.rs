@@ -1,6 +1,6 @@
 //! Python as people have it. In each set-up the gates must test the work, not the user's checkout.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs, os::unix::fs::symlink, path::PathBuf};
 
 use orch_testkit::{
     cli::{Invocation, World, approval},
@@ -35,8 +35,7 @@ impl Shop {
         world.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", &wheels);
         world.env("UV_OFFLINE", "1").env("UV_FIND_LINKS", &wheels);
         world.allow(tool("python3.12")).allow(tool("uv"));
-        std::os::unix::fs::symlink(tool("python3.12"), world.scratch("bin").join("python3"))
-            .unwrap();
+        symlink(tool("python3.12"), world.scratch("bin").join("python3")).unwrap();
         world.agent_with("writer", "vendor = 'writers'\nroles = ['implement']", "");
         world.reviewer("critic", &approval());
         Self { world, package }
@@ -54,6 +53,13 @@ impl Shop {
         let path = env::join_paths([venv.join("bin"), self.world.scratch("bin")]).unwrap();
         self.world.env("VIRTUAL_ENV", &venv).env("PATH", path);
         venv
+    }
+
+    /// Makes `python3` the oldest Python that orch supports. `python3.12` stays on `PATH`.
+    fn use_an_old_python(&self) {
+        let python3 = self.world.scratch("bin").join("python3");
+        fs::remove_file(&python3).unwrap();
+        symlink(tool("python3.7"), python3).unwrap();
     }
 
     fn lose_the_index(&mut self) {
@@ -166,6 +172,32 @@ fn a_missing_runner_is_refused_with_lines_that_work() {
         shop.world.repo.write("orch.toml", lines);
         shop.passes(test, RAISE);
     }
+}
+
+#[test]
+fn the_projects_files_do_not_replace_the_modules_of_set_up() {
+    let trap = "raise SystemExit('imported from the project')";
+    let traps = ["json.py", "orch_python.py", "subprocess.py", "venv.py"].map(|path| (path, trap));
+    let files = [&traps[..], &[("requirements.txt", "pytest\n")]].concat();
+    let work = format!("{RAISE}; echo 'import sys; sys.path.append(\".\")' >tests/conftest.py");
+    Shop::new("shop", &files).passes("pytest", &work);
+}
+
+#[test]
+fn the_oldest_supported_python_tests_the_work() {
+    let shop = Shop::new("src/shop", &[("pyproject.toml", PYPROJECT)]);
+    shop.use_an_old_python();
+    shop.sh("python3 -m pip install --user --no-build-isolation -e .");
+    let check = "assert (sys.version_info[1], shop.PRICE) == (7, 2)";
+    shop.tests_the_work(&format!("python3 -c 'import shop, sys; {check}'"));
+}
+
+#[test]
+fn a_newer_python_replaces_one_that_is_too_old() {
+    let manifest = format!("{PYPROJECT}requires-python = '>=3.10'\n{DEV_EXTRA}");
+    let shop = Shop::new("src/shop", &[("pyproject.toml", &manifest)]);
+    shop.use_an_old_python();
+    shop.passes("python3 -m pytest", "echo '(PRICE := 2)' >$INIT");
 }
 
 #[test]
