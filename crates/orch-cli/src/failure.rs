@@ -96,6 +96,9 @@ impl From<orch_engine::Error> for Failure {
             Git(error) => error.into(),
             Gates(error) => error.into(),
             Diff(_) | Workers(_) => Self::unknown(&error),
+            HomeInCheckout(_) => {
+                Self::of(Exit::Usage, &error).help("set ORCH_HOME to a folder outside the checkout")
+            }
             Sandbox(_) => Self::unknown(&error)
                 .help("install bubblewrap, or set `mode = \"auto\"` under [sandbox]"),
         }
@@ -225,6 +228,9 @@ impl From<SessionError> for Failure {
                      delivered marked as unverified",
                 ),
             },
+            // The workspace's virtualenv is made whatever the settings say.
+            Setup(step) if step.name == "setup-python" => failure
+                .help("mend the Python that the log names, and try it with `orch gates --fresh`"),
             Setup(_) => failure.help(format!(
                 "mend what the log shows, and try it with `orch gates --fresh`; or, to install \
                  nothing and use the packages of your active environment, add these lines to \

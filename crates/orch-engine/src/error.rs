@@ -24,6 +24,9 @@ pub enum Error {
     /// The workers cannot be reached, or this machine cannot be one.
     #[error(transparent)]
     Workers(#[from] crate::session::workers::WorkersError),
+    /// The workspaces lie below this folder of the user's packages, which Node would find from there.
+    #[error("workspaces inside the checkout would use the packages in {}", .0.display())]
+    HomeInCheckout(std::path::PathBuf),
     /// The settings require a sandbox, and there is none.
     #[error("the settings require a sandbox")]
     Sandbox(#[from] orch_process::SandboxUnavailable),

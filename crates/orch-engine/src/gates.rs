@@ -87,6 +87,7 @@ impl<'a> Gates<'a> {
         let results = match place {
             Place::Checkout => self.run_in_checkout(&row, cancel).await?,
             Place::Fresh => {
+                workspace::check_home(self.orch)?;
                 // The user's own edits count as the base: no agent wrote them for a session.
                 let base = &self.revision.commit;
                 let logs = logs(self.orch)?;

@@ -21,8 +21,8 @@ use orch_process::{CancellationToken, Launcher};
 
 pub use self::gating::run_gates;
 pub(crate) use self::gating::{fail_if_rewrote, run_with_retries};
-pub(crate) use self::preflight::commands_of;
 pub use self::preflight::{Readiness, missing_programs, readiness};
+pub(crate) use self::preflight::{check_home, commands_of};
 use self::teardown::Debt;
 pub(crate) use self::teardown::settle_all;
 use crate::{Error, Orch, progress::Row};
@@ -76,7 +76,7 @@ impl Workspace {
         purpose.row.activity("setting up the workspace");
         let mut checkout = checkout;
         loop {
-            let (workspace, end) = Self::prepare(orch, checkout.clone(), purpose).await?;
+            let (workspace, end) = Box::pin(Self::prepare(orch, checkout.clone(), purpose)).await?;
             let lease = &workspace.lease;
             let on_base = lease.start().commit == *purpose.base && !purpose.base_is_foreign;
             let failed = workspace.failed_setup().is_some_and(|r| r.outcome == GateOutcome::Failed);

@@ -34,6 +34,7 @@ pub async fn missing_programs(orch: &Orch, purpose: Purpose<'_>) -> Result<Vec<M
 /// something seems to be missing that a workspace might provide.
 pub async fn readiness(orch: &Orch, purpose: Purpose<'_>) -> Result<Readiness, Error> {
     let Purpose { base, policy, .. } = purpose;
+    check_home(orch)?;
     let files = orch.base_files(base).await?;
     copies(orch, policy, &files)?;
     let (gates, setup) = (commands_of(policy, &files)?, Setup::new(policy, &files));
@@ -63,6 +64,16 @@ pub async fn readiness(orch: &Orch, purpose: Purpose<'_>) -> Result<Readiness, E
     workspace.release().await?;
     purpose.row.finish(Outcome::Done, "looked for the gates' programs in a workspace");
     Ok(Readiness { missing: missing?, failed_setup })
+}
+
+/// Refuses a home folder from which a search upwards would find the checkout's packages.
+pub(crate) fn check_home(orch: &Orch) -> Result<(), Error> {
+    let user_home = orch.setup().user_home.as_deref();
+    // In a repository of dotfiles, everything is inside the checkout.
+    let root = orch.root().filter(|root| !user_home.is_some_and(|home| home.starts_with(root)));
+    let inside = orch.home().ancestors().filter(|it| root.is_some_and(|root| it.starts_with(root)));
+    let packages = inside.map(|folder| folder.join("node_modules")).find(|path| path.is_dir());
+    packages.map_or(Ok(()), |path| Err(Error::HomeInCheckout(path)))
 }
 
 /// The gates and the set-up that a session on `files` would run.

@@ -103,7 +103,7 @@ impl Pool {
     pub async fn writer(&self, checkout: Checkout) -> Result<WriterLease> {
         let start = self.repo.resolve(checkout.commit.as_str()).await?;
         let slot = self.claim(checkout.kind, checkout.preferred).await?;
-        WriterLease::open(slot, start, checkout).await
+        Box::pin(WriterLease::open(slot, start, checkout)).await
     }
 
     /// Leases a workspace to read `commit` in, without the paths that match `leave_out`, which are
@@ -117,7 +117,8 @@ impl Pool {
         leave_out: &[impl AsRef<str>],
     ) -> Result<ReviewerLease> {
         let start = self.repo.resolve(commit.as_str()).await?;
-        ReviewerLease::open(self.claim(Kind::Reviewer, None).await?, start, leave_out).await
+        let slot = self.claim(Kind::Reviewer, None).await?;
+        Box::pin(ReviewerLease::open(slot, start, leave_out)).await
     }
 
     /// Saves the work of every lease that was never released to its rescue ref, and returns the

@@ -11,7 +11,7 @@ use crate::{Error, OwnRef, Result};
 pub(super) async fn rescue(slot: &Slot) -> Result<Option<OwnRef>> {
     let Some(mut terms) = Terms::read(&slot.folder)? else { return Ok(None) };
     let Some(name) = terms.rescue.take() else { return Ok(None) };
-    let saved = slot.workspace.is_dir() && save(slot, &terms, &name).await?;
+    let saved = slot.workspace.is_dir() && Box::pin(save(slot, &terms, &name)).await?;
     terms.write(&slot.folder)?;
     slot.unpin().await?;
     Ok(saved.then_some(name))

@@ -113,7 +113,7 @@ impl WriterLease {
     /// meanwhile. A repository made inside the workspace is taken as a plain folder.
     pub async fn snapshot(&self) -> Result<Work> {
         self.slot.wait_until_quiet().await?;
-        capture::work(&self.top, &self.terms, self.installed.as_ref()).await
+        Box::pin(capture::work(&self.top, &self.terms, self.installed.as_ref())).await
     }
 
     /// Ends the lease, declaring that its work is safe elsewhere or is not wanted.

@@ -237,3 +237,15 @@ fn a_gate_that_fixes_files_has_its_fix_reviewed_and_gated() {
     world.orch(["gates", "--fresh"]).exits(1);
     world.orch(["gates"]).exits(1);
 }
+
+#[test]
+fn workspaces_that_would_find_the_checkouts_packages_are_refused() {
+    let mut world = crew(WRITE);
+    world.repo.write(".gitignore", "node_modules\n.orch\n").write("node_modules/a/index.js", "");
+    let home = world.repo.path().join(".orch");
+    world.env("ORCH_HOME", home);
+
+    assert_has(&run(&world, "x", &[]).exits(2).stderr, "set ORCH_HOME");
+    world.orch(["gates", "--fresh"]).exits(2);
+    assert!(world.prompts("writer").is_empty());
+}

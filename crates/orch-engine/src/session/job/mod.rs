@@ -63,12 +63,12 @@ impl Runner {
         let job = Context { runner: self, repo, order, row, cancel };
         let result = match &order.job.work {
             Work::Plan(planning) => job.plan(planning).await,
-            Work::Write(turn) => job.write(turn).await,
-            Work::Review(reading) => job.review(reading).await,
+            Work::Write(turn) => Box::pin(job.write(turn)).await,
+            Work::Review(reading) => Box::pin(job.review(reading)).await,
             Work::Merge { commits, .. } => job.merge(commits).await,
             Work::Probe(commits) => job.probe(commits).await,
             Work::Compare { before, head, tasks } => job.compare(before, head, tasks).await,
-            Work::Gates { revision, scope } => job.gates(revision, scope).await,
+            Work::Gates { revision, scope } => Box::pin(job.gates(revision, scope)).await,
             Work::Audit { base, head, .. } => job.audit(base, head).await,
             Work::Triage { head, logs, .. } => job.triage(head, logs).await,
             Work::Errand(_) => Err(Stop::Fault(Fault("only the driver runs errands".to_owned()))),
