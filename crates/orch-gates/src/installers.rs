@@ -3,6 +3,7 @@
 use orch_core::gate::GateKind;
 
 use crate::files::{join, lineage, resolve, split};
+use crate::gate::family;
 use crate::python::Manifest;
 use crate::{Files, Gate};
 
@@ -31,6 +32,11 @@ const PHP: &Ecosystem = &Ecosystem { gates: "php", inputs: &["composer.json"] };
 const GO: &Ecosystem = &Ecosystem { gates: "go", inputs: &["go.mod"] };
 const RUST: &Ecosystem = &Ecosystem { gates: "cargo", inputs: &["Cargo.toml"] };
 
+const NPM_CI: &str = "npm ci --no-audit --no-fund";
+
+/// Runs the project's own install scripts, without first deleting the packages as `npm ci` does.
+const NPM_UPDATE: &str = "npm install --no-save --no-audit --no-fund";
+
 /// By default it hard-links from its cache.
 const BUN: &str = "bun install --frozen-lockfile --backend=copyfile";
 
@@ -45,8 +51,8 @@ const INSTALLERS: &[Installer] = {
         row("bun.lockb", NODE, BUN),
         row(".yarnrc.yml", NODE, "yarn install --immutable"),
         row("yarn.lock", NODE, "yarn install --frozen-lockfile"),
-        row("npm-shrinkwrap.json", NODE, "npm ci --no-audit --no-fund"),
-        row("package-lock.json", NODE, "npm ci --no-audit --no-fund"),
+        row("npm-shrinkwrap.json", NODE, NPM_CI),
+        row("package-lock.json", NODE, NPM_CI),
         row("package.json", NODE, "npm install --no-package-lock --no-audit --no-fund"),
         row("uv.lock", PYTHON, "uv sync --frozen"),
         row("poetry.lock", PYTHON, "poetry install --no-interaction"),
@@ -98,6 +104,13 @@ pub(crate) fn copied_by<'a>(files: &'a Files, manifest: &str) -> Vec<&'a str> {
     };
     let is_copied = |file: &&str| lineage(file).any(|above| paths.iter().any(|it| it == above));
     if paths.is_empty() { Vec::new() } else { files.under("").filter(is_copied).collect() }
+}
+
+/// Fits `step` to a workspace that already has its packages.
+pub(crate) fn make_update(step: &mut Gate) {
+    if family(&step.name) == "setup-npm" {
+        step.command = step.command.replace(NPM_CI, NPM_UPDATE);
+    }
 }
 
 impl Installer {

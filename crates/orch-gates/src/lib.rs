@@ -48,5 +48,6 @@ pub use guess::{TestCommand, guess_test_command};
 pub use run::Runner;
 pub use select::select;
 pub use setup::Setup;
+pub use stores::with_private_installs;
 pub use toolchain::{Missing, preflight};
 pub use weaken::weakenings;

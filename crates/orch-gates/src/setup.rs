@@ -129,6 +129,14 @@ impl Setup {
         Some(format!("{:016x}", hasher.finish()))
     }
 
+    /// The same set-up, for a workspace in which a run with the same fingerprint has left its packages.
+    #[must_use]
+    pub fn as_update(&self) -> Self {
+        let mut update = self.clone();
+        update.steps.iter_mut().for_each(|step| installers::make_update(&mut step.gate));
+        update
+    }
+
     /// Runs the steps, and returns the results of those that did not pass. It stops at the first that
     /// fails.
     pub async fn run(&self, runner: &Runner) -> Result<Vec<GateResult>> {

@@ -1,9 +1,12 @@
 //! Keeping what one workspace builds and installs apart from the others and from the user's own.
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 use orch_process::Launcher;
+
+use crate::Result;
+use crate::error::at;
 
 /// Unless told to copy, pnpm hard-links from its store, so that an edit to an installed file changes
 /// every install. Its versions read different prefixes.
@@ -27,6 +30,35 @@ pub(crate) fn unshared(mut launcher: Launcher, workspace: &Path, uses_pnpm: bool
         }
     }
     launcher.env("UV_LINK_MODE", "copy").envs(PNPM.iter().copied().filter(|_| uses_pnpm))
+}
+
+/// The variables that say where tools are installed for the whole user, and their places in a folder.
+const INSTALL_PLACES: &[(&str, &str)] = &[
+    ("CARGO_INSTALL_ROOT", ""),
+    ("GOBIN", "bin"),
+    ("PIPX_BIN_DIR", "bin"),
+    ("PIPX_HOME", "pipx"),
+    ("UV_TOOL_BIN_DIR", "bin"),
+    ("UV_TOOL_DIR", "uv"),
+];
+
+/// `launcher` for an agent, whose `npm install -g`, `cargo install` and the like go to the empty `folder`.
+/// They then neither change the user's tools nor help a gate.
+pub fn with_private_installs(launcher: Launcher, folder: &Path) -> Result<Launcher> {
+    let path = launcher.var("PATH").unwrap_or_default();
+    let folders = [folder.join("bin")].into_iter().chain(env::split_paths(&path));
+    let launcher = launcher.env("PATH", env::join_paths(folders).unwrap_or(path.clone()));
+    let launcher =
+        launcher.envs(INSTALL_PLACES.iter().map(|(name, place)| (name, folder.join(place))));
+    fs::create_dir_all(folder.join("lib")).map_err(at(folder))?;
+    if launcher.var("NVM_DIR").is_none() {
+        return Ok(launcher.env_remove("NPM_CONFIG_PREFIX").env("npm_config_prefix", folder));
+    }
+    // nvm takes Node off `PATH` if it finds that variable. It allows no prefix in the user's settings
+    // either, so npm's global ones decide.
+    let config = folder.join("npmrc");
+    fs::write(&config, format!("prefix={}\n", folder.display())).map_err(at(&config))?;
+    Ok(launcher.env("npm_config_globalconfig", config))
 }
 
 /// Whether the cargo config that decides `build.KEY` puts that folder outside `workspace`.

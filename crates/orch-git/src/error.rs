@@ -71,7 +71,7 @@ pub enum Error {
     #[error("cannot record the nested repository {}: commit in it, ignore it or move it", quoted(.0))]
     NestedRepository(Vec<String>),
     /// Neither the user's copy of a submodule nor its URL has the commit.
-    #[error("cannot get the submodule {}: run `git submodule update --init --recursive`", .path.display())]
+    #[error("cannot get the submodule {}: run `git submodule update --init --recursive`, or do without it by `git config submodule.NAME.update none`", .path.display())]
     NoSubmodule {
         /// The submodule.
         path: PathBuf,

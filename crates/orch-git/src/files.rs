@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use orch_core::diff::path_bytes;
 use orch_core::id::{CommitId, TreeId};
 
-use crate::run::{paths, with_nuls};
+use crate::run::{paths, text_of, with_nuls};
 use crate::{Error, Repo, Result};
 
 impl Repo {
@@ -46,6 +46,21 @@ impl Repo {
         let mut files = self.read_blobs(tree.as_str(), paths).await?;
         files.retain(|_, content| content.lines().any(is_conflict_marker));
         Ok(files.into_keys().collect())
+    }
+
+    /// The files that `holds` is true of in `tree`, and was not true of in `base`.
+    pub async fn files_gaining(
+        &self,
+        base: &TreeId,
+        tree: &TreeId,
+        holds: impl Fn(&[u8]) -> bool,
+    ) -> Result<Vec<String>> {
+        let paths: Vec<_> =
+            self.changes(base, tree).await?.iter().map(|it| text_of(&it.path)).collect();
+        let mut files = self.read_blobs(tree.as_str(), &paths).await?;
+        files.retain(|_, content| holds(content));
+        let before = self.read_blobs(base.as_str(), &Vec::from_iter(files.keys())).await?;
+        Ok(files.into_keys().filter(|path| !before.get(path).is_some_and(|it| holds(it))).collect())
     }
 
     async fn read_blobs(

@@ -103,6 +103,12 @@ impl Launcher {
         self
     }
 
+    /// Makes `path` look empty to children, if there is a sandbox.
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.sandbox = self.sandbox.map(|sandbox| sandbox.hide(path));
+        self
+    }
+
     /// Adds values to mask in logs and in [`crate::Output::stderr`].
     pub fn secrets(mut self, secrets: Secrets) -> Self {
         self.secrets = self.secrets.and(&secrets);

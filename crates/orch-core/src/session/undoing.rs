@@ -37,17 +37,17 @@ impl Ladder<'_> {
     }
 
     /// The commits that came before any repair or resolution, and the tasks in them. There is
-    /// nothing to compare while `head` is just that work.
+    /// nothing to compare while `head` is just that work, and no task came after another.
     fn work_to_keep(&self, head: &Revision) -> Option<(Vec<CommitId>, Vec<Contribution>)> {
         let session = self.session;
         let graph = session.graph.as_ref().filter(|_| !session.has_old_rules())?;
         let Lane::Task(id) = &self.lane else {
             let tasks = session.approved_tasks();
             let before = session.commits_of(&tasks)?;
-            let merge = session.probes.get(&before).and_then(Option::as_ref);
-            let is_edited = !tasks.is_empty() && merge.is_none_or(|it| it.tree != head.tree);
+            let is_edited = !tasks.is_empty() && !session.is_plain_merge(head);
+            let has_order = tasks.iter().any(|&task| !graph.after[task].is_empty());
             let tasks = tasks.into_iter().filter_map(|task| session.contribution(task));
-            return is_edited.then(|| (before, tasks.collect()));
+            return (is_edited || has_order).then(|| (before, tasks.collect()));
         };
         let (own, commit) = (session.task_index[id], self.track.before_repairs.clone()?);
         let mut earlier = graph.after[own].clone();
@@ -76,10 +76,21 @@ impl Session {
         self.integration.comparison.as_ref().is_some_and(|it| it.undone.contains(task))
     }
 
-    /// What a person undid, or asked to have undone, is withdrawn and stays undone.
+    /// Whether `head` has the files of the approved tasks' merge.
+    fn is_plain_merge(&self, head: &Revision) -> bool {
+        let merge =
+            self.commits_of(&self.approved_tasks()).and_then(|it| self.probes.get(&it)?.as_ref());
+        merge.is_some_and(|merge| merge.tree == head.tree)
+    }
+
+    /// What a person undid or asked to have undone is withdrawn, and stays undone. So is what a later
+    /// task undid, since that task was reviewed against the plan.
     pub(super) fn note_comparison(&mut self, lane: &Lane, comparison: Comparison) {
         if *lane == Lane::Integration {
-            let is_asked_for = std::mem::take(&mut self.integration.changed_by_request);
+            let is_planned =
+                self.integration.head.as_ref().is_some_and(|it| self.is_plain_merge(it));
+            let is_asked_for =
+                std::mem::take(&mut self.integration.changed_by_request) || is_planned;
             for task in 0..self.tasks.len() {
                 let id = &self.planned(task).id;
                 let is_accepted = self.tasks[task].withdrawn || is_asked_for && !self.is_undone(id);

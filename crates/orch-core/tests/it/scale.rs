@@ -40,10 +40,10 @@ fn uneven(seed: u64, tasks: usize, slots: u32) -> Uneven {
 }
 
 #[test]
-fn with_slots_to_spare_only_the_merge_and_its_gates_add_to_the_critical_path() {
+fn with_slots_to_spare_only_the_merge_its_comparison_and_its_gates_add_to_the_critical_path() {
     for seed in 0..20 {
         let Uneven { mut sim, critical_path, .. } = uneven(seed, 30, 30);
-        assert_eq!((sim.run(), sim.clock), (Status::Done, critical_path + 4));
+        assert_eq!((sim.run(), sim.clock), (Status::Done, critical_path + 6));
     }
 }
 

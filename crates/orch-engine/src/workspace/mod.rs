@@ -101,7 +101,9 @@ impl Workspace {
     pub async fn begin_work(&mut self, rescue: OwnRef) -> Result<Launcher, Error> {
         touch(&self.lease)?;
         self.lease.begin_work(rescue).await?;
-        Ok(self.runner.launcher.clone())
+        // The throwaway repository is never work, and is made anew for each use.
+        let tools = self.lease.path().join(".git/orch-tools");
+        Ok(orch_gates::with_private_installs(self.runner.launcher.clone(), &tools)?)
     }
 
     /// The step of set-up that failed or lacked its toolchain, if one did.
@@ -169,6 +171,7 @@ impl Workspace {
         let key = setup.fingerprint(&runner).map(|fingerprint| SetupKey { fingerprint, repeats });
         let (mut unready, mut end) = (Vec::new(), SetupEnd::Conclusive);
         if let Some(due) = lease.begin_setup(key).await? {
+            let setup = if due.has_packages() { setup.as_update() } else { setup };
             unready = setup.run(&installer).await?;
             end = lease.end_setup(due, unready.is_empty()).await?;
         }

@@ -33,7 +33,7 @@ pub(super) struct AgentGit {
     pub(super) head: Option<CommitId>,
     /// Whether a remote-tracking branch or one of the user's tags contains `head`.
     pub(super) is_published: bool,
-    /// The stashes, and the branches with commits that `head` lacks, each with a name for people.
+    /// The stashes, and the lines of commits that `head` lacks, each with a name for people.
     pub(super) elsewhere: Vec<(String, CommitId)>,
     /// What is staged, if the agent has used the index.
     pub(super) staged: Option<Staged>,
@@ -108,11 +108,18 @@ impl AgentGit {
         let mut elsewhere = Vec::new();
         // A linked worktree's branches and stash are those of another repository.
         if !repo.is_worktree() {
-            let known = [published, head.into_iter().chain(start).collect()].concat();
+            let mut known = [published, head.into_iter().chain(start).collect()].concat();
             for branch in repo.references_glob("refs/heads/*")?.flatten() {
                 let is_new = |tip: &Oid| !known.contains(tip) && !is_within(&repo, *tip, &known);
                 let name = format!("the branch {}", branch.shorthand_bytes().as_bstr());
                 elsewhere.extend(branch.target().filter(is_new).map(|tip| (name, commit_id(tip))));
+            }
+            known.extend(elsewhere.iter().filter_map(|(_, tip)| Some(find(&repo, tip).ok()?.id())));
+            for tip in left_detached(&repo) {
+                if !is_within(&repo, tip, &known) {
+                    elsewhere.push(("a detached HEAD".to_owned(), commit_id(tip)));
+                    known.push(tip);
+                }
             }
             if repo.find_reference("refs/stash").is_ok() {
                 let stashes = repo.reflog("refs/stash")?;
@@ -170,6 +177,16 @@ pub(super) fn head(path: &Path) -> Option<CommitId> {
 
 fn open_checkout(path: &Path) -> Result<Repository> {
     Ok(Repository::open_ext(path, RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0])?)
+}
+
+/// The commits that HEAD was on, and no branch was, when something else was checked out.
+fn left_detached(repo: &Repository) -> Vec<Oid> {
+    let Ok(log) = repo.reflog("HEAD") else { return Vec::new() };
+    let leaves_it = |entry: &git2::ReflogEntry<'_>| {
+        let start = format!("checkout: moving from {} ", entry.id_old());
+        entry.message_bytes().is_some_and(|message| message.starts_with(start.as_bytes()))
+    };
+    log.iter().filter(leaves_it).map(|entry| entry.id_old()).collect()
 }
 
 fn remote_tips(repo: &Repository) -> Vec<Oid> {

@@ -30,6 +30,8 @@ const PACKAGE_FOLDERS: &[&str] =
 /// A folder that holds one of these is a virtualenv, a conda environment or Composer's.
 const PACKAGE_MARKERS: &[&str] = &["pyvenv.cfg", "conda-meta", "composer/installed.json"];
 
+const FIXTURE_FOLDERS: &[&str] = &["*fixture", "*fixtures", "*fixtures__", "testdata"];
+
 /// Where builds and test runs usually write, at the top of a project.
 const OUTPUT_FOLDERS: &[&str] = &[
     ".cache",
@@ -105,12 +107,19 @@ pub(super) fn is_tagged(path: &Path) -> bool {
 
 /// Whether the ignored file or folder at `path`, in the workspace at `top`, is likely a build's.
 pub(super) fn is_output(top: &Path, path: &Path) -> bool {
-    let is_project = |folder: &Path| {
-        let mut entries = fs::read_dir(top.join(folder)).into_iter().flatten().flatten();
-        folder.as_os_str().is_empty() || entries.any(|it| is_named(&it.path(), MANIFESTS))
-    };
-    is_named(path, OUTPUT_FILES)
-        || (is_named(path, OUTPUT_FOLDERS) && path.parent().is_some_and(is_project))
+    is_named(path, OUTPUT_FILES) || (is_named(path, OUTPUT_FOLDERS) && is_atop_a_project(top, path))
+}
+
+/// Whether `path` only has the name of a package manager's folder, as a test's fixture may.
+pub(super) fn only_looks_installed(top: &Path, path: &Path) -> bool {
+    let is_fixture = path.ancestors().any(|above| is_named(above, FIXTURE_FOLDERS));
+    is_named(path, PACKAGE_FOLDERS) && (is_fixture || !is_atop_a_project(top, path))
+}
+
+fn is_atop_a_project(top: &Path, path: &Path) -> bool {
+    let folder = path.parent().unwrap_or(path);
+    let mut entries = fs::read_dir(top.join(folder)).into_iter().flatten().flatten();
+    folder.as_os_str().is_empty() || entries.any(|it| is_named(&it.path(), MANIFESTS))
 }
 
 /// Patterns, as in `.gitignore`, for the caches and packages that their names give away.

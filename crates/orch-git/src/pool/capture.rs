@@ -11,14 +11,18 @@ use super::folder::Folder;
 use super::installed::Installed;
 use super::left_out::{LeftOut, Omission, Work};
 use super::new_files::{Before, NewFiles};
+use super::slot::Slot;
 use super::staging::{self, Edits};
+use super::submodules;
 use super::terms::Terms;
 use super::untracked::{self, Submodules};
+use crate::error::quoted;
 use crate::run::{blocking, text_of};
 use crate::{Error, OwnRef, Result};
 
 /// The work in `top`. No process may be running there.
 pub(super) async fn work(
+    slot: &Slot,
     top: &Folder,
     terms: &Terms,
     installed: Option<&Installed>,
@@ -29,9 +33,11 @@ pub(super) async fn work(
         }
     }
     let before = Before { top: &top.path, terms, installed };
-    let mut capture = Capture { before, left_out: LeftOut::default() };
+    let local = [Some(slot.pool()), top.repo.root()].into_iter().flatten().collect();
+    let mut capture = Capture { before, local, left_out: LeftOut::default() };
     let git = AgentGit::of(top).await;
     let tree = capture.tree(top, &git).await?;
+    capture.left_out.defects.extend(submodules::unreachable(slot, top, &tree).await?);
     for (name, commit) in &git.elsewhere {
         capture.keep_commit(top, &git, name, commit, &tree).await?;
     }
@@ -40,6 +46,8 @@ pub(super) async fn work(
 
 struct Capture<'a> {
     before: Before<'a>,
+    /// The folders that only this machine has.
+    local: Vec<&'a Path>,
     left_out: LeftOut,
 }
 
@@ -67,6 +75,9 @@ impl Capture<'_> {
         });
         let new = NewFiles::sort(&remaining, &listed, git, self.before).await?;
         edits.written.extend(new.work);
+        self.left_out
+            .defects
+            .extend(edits.written.iter().filter_map(|it| local_link(folder, it, &self.local)));
         self.left_out.omitted.extend(new.omitted);
         self.left_out.files.extend(new.kept);
 
@@ -137,13 +148,15 @@ impl Capture<'_> {
             return Ok(head);
         }
 
+        let edited = staging::differing(folder, &folder.revision.tree, &tree).await?;
         let kept = repo.internal_commit(&tree, &commits, "Edits inside a submodule").await?.commit;
         let name = OwnRef::hidden(format_args!("kept/{}", kept.short()))?;
         repo.set_ref(&name, &kept).await?;
         self.left_out.defects.push(format!(
-            "edits and commits inside the submodule {} cannot be part of a commit of this repository; \
+            "edits and commits inside the submodule {} ({}) cannot be part of a commit of this repository; \
              they are kept as {name} in {}",
             text_of(&folder.prefix),
+            quoted(&edited),
             repo.git_dir().display()
         ));
         Ok(start.clone())
@@ -175,16 +188,23 @@ impl Capture<'_> {
         if !missing.is_empty() {
             let mut paths: Vec<_> = missing.iter().map(|path| text_of(path)).collect();
             paths.sort();
-            let text = format!(
-                "{name} (commit {}, which changes {})",
-                commit.short(),
-                crate::error::quoted(&paths)
-            );
+            let text =
+                format!("{name} (commit {}, which changes {})", commit.short(), quoted(&paths));
             self.left_out.omitted.push(Omission { text, may_be_work: true });
             self.left_out.commits.push(commit.clone());
         }
         Ok(())
     }
+}
+
+/// What is wrong with `path`, if it is a symlink that leads into one of the `local` folders. It would
+/// work for a gate, and in no clone.
+fn local_link(folder: &Folder, path: &Path, local: &[&Path]) -> Option<String> {
+    let target = folder.path.join(path).read_link().ok()?;
+    local.iter().any(|it| target.starts_with(it)).then(|| {
+        let (path, target) = (text_of(&folder.prefix.join(path)), text_of(&target));
+        format!("the symlink {path} leads to {target}, which no clone has; make it relative")
+    })
 }
 
 /// Follows `git rm --cached` for the files that are now ignored. One that was also edited becomes a new

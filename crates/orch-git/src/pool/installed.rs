@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::disk::{remove, replace};
+use super::folder::Folder;
 use super::reads::Reads;
 use super::untracked::{Kind, Stamp, Untracked};
 use crate::Result;
+use crate::diff::{Change, ChangeKind};
 use crate::error::At;
 use crate::run::text_of;
 
@@ -84,6 +86,28 @@ impl Installed {
         self.outputs.get(&text_of(&entry.path)).is_some_and(|output| {
             output.stamp == entry.stamp
                 || (output.digest.is_some() && output.digest == digest(&top.join(&entry.path)).ok())
+        })
+    }
+
+    /// Whether `changes`, which lead to `top`, add or remove a path that set-up may have looked for
+    /// without reading it. No access time shows that. Only a set-up that turns code into other files is
+    /// in doubt, or one whose output has lost the folder that it is in.
+    pub(super) fn may_depend_on_paths(&self, changes: &[Change], top: &Folder) -> bool {
+        let generates = self.files().next().is_some() && self.reads.has_any();
+        let holds_output = |folder: &Path| {
+            let inside = text_of(folder) + "/";
+            self.outputs
+                .range(inside.clone()..)
+                .next()
+                .is_some_and(|(it, _)| it.starts_with(&inside))
+        };
+        changes.iter().any(|Change { kind, path }| match kind {
+            ChangeKind::Modified => false,
+            ChangeKind::Added => generates,
+            ChangeKind::Deleted => {
+                generates
+                    || path.ancestors().any(|it| !top.folders.contains(it) && holds_output(it))
+            }
         })
     }
 

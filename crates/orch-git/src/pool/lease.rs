@@ -6,6 +6,7 @@ use orch_core::id::Revision;
 use orch_process::Launcher;
 
 use super::slot::{Kind, Slot, SlotId};
+use super::submodules::CLONES;
 
 /// The sole use of a workspace, until this is dropped.
 #[derive(Debug)]
@@ -43,7 +44,22 @@ impl Lease {
         let launcher = protected.fold(launcher, Launcher::read_only).hold(self.hold_file());
         // If its repository is deleted, git must not find another further up.
         let launcher = launcher.env("GIT_CEILING_DIRECTORIES", pool);
-        if self.slot.id.kind == Kind::Reviewer { launcher } else { launcher.writable(self.path()) }
+        match self.slot.id.kind {
+            Kind::Reviewer => launcher,
+            Kind::Writer => launcher.writable(self.path()),
+            Kind::Gates => self.alone(launcher).writable(self.slot.id.outermost_in(pool)),
+        }
+    }
+
+    /// Hides what a clone on another machine would not find: the other workspaces, which a path in the
+    /// code may name, and stray packages in the folders above, where Node looks.
+    fn alone(&self, launcher: Launcher) -> Launcher {
+        let (pool, path) = (self.slot.pool(), launcher.var("PATH").unwrap_or_default());
+        let has_programs =
+            |folder: &PathBuf| std::env::split_paths(&path).any(|it| it.starts_with(folder));
+        let stray =
+            pool.ancestors().map(|it| it.join("node_modules")).filter(|it| !has_programs(it));
+        stray.fold(launcher, Launcher::hide).hide(pool).read_only(pool.join(CLONES))
     }
 
     /// The file for [`Launcher::hold`].

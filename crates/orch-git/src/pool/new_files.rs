@@ -1,8 +1,10 @@
 //! Sorting the untracked files that an agent wrote: work, caches, and what git cannot take.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use orch_core::words::count;
 
 use super::agent_git::AgentGit;
@@ -20,6 +22,8 @@ const MAX_NAMED: usize = 8;
 
 /// The largest ignored file or folder that is kept, since it goes into the user's repository.
 const MAX_KEPT: u64 = 32 << 20;
+
+const IN_SUBMODULE: &str = "inside a submodule";
 
 /// What is known of a workspace from before the agent began.
 #[derive(Clone, Copy)]
@@ -47,7 +51,7 @@ impl NewFiles {
         before: Before<'_>,
     ) -> Result<Self> {
         let mut sorted = Self::default();
-        let (mut written, mut installs) = (Vec::new(), Vec::new());
+        let (mut written, mut installs, mut worktrees) = (Vec::new(), Vec::new(), Vec::new());
         let is_staged = |path: &Path| {
             git.staged.as_ref().is_some_and(|it| it.paths.contains_key(folder.relative(path)))
         };
@@ -61,8 +65,13 @@ impl NewFiles {
                     sorted.omitted.extend(before.edited_copy(entry));
                     continue;
                 } else if path.ends_with(".git") {
+                    if *kind == Kind::File {
+                        worktrees.extend(
+                            folder.relative(path).parent().filter(|it| is_worktree(folder, it)),
+                        );
+                    }
                     passing = Some((path, false));
-                } else if entry.in_packages {
+                } else if entry.in_packages && before.is_installed(path) {
                     installs.extend(
                         (!before.was_made(path) && !caches::is_cache(path)).then_some(path),
                     );
@@ -85,21 +94,27 @@ impl NewFiles {
             written.iter().chain(&installs).flat_map(|path| folder.relative(path).ancestors());
         let asked: HashSet<_> = asked.filter(|path| !path.as_os_str().is_empty()).collect();
         let ignored = staging::ignored(folder, &Vec::from_iter(asked)).await?;
-        let is_excluded =
-            |path: &&Path| ignored.contains(*path) || folder.submodules.contains_key(*path);
-        let mut groups = BTreeMap::<PathBuf, Vec<&Path>>::new();
+        // Why a file or a whole folder cannot be committed, unless the agent has staged it.
+        let obstacle = |path: &Path| match path {
+            _ if ignored.contains(path) => Some("git ignores it"),
+            _ if worktrees.contains(&path) => Some("a git worktree"),
+            _ if folder.submodules.contains_key(path) => Some(IN_SUBMODULE),
+            _ => None,
+        };
+        let mut groups = BTreeMap::<(PathBuf, &str), Vec<&Path>>::new();
         for path in written {
             let relative = folder.relative(path);
-            match relative.ancestors().filter(is_excluded).last().filter(|_| !is_staged(path)) {
-                Some(outermost) => {
-                    groups.entry(folder.prefix.join(outermost)).or_default().push(path)
-                }
+            let outermost = relative
+                .ancestors()
+                .filter_map(|it| Some((folder.prefix.join(it), obstacle(it)?)))
+                .last();
+            let in_submodule = || (relative != path).then(|| (path.clone(), IN_SUBMODULE));
+            match outermost.or_else(in_submodule).filter(|_| !is_staged(path)) {
+                Some(group) => groups.entry(group).or_default().push(path),
                 None => sorted.work.push(relative.to_owned()),
             }
         }
-        for (group, files) in groups {
-            let is_submodule = folder.submodules.contains_key(folder.relative(&group));
-            let why = if is_submodule { "inside a submodule" } else { "git ignores it" };
+        for ((group, why), files) in groups {
             sorted.omit(&group, &files, why, before);
         }
         for packages in installs.into_iter().filter(|it| !ignored.contains(folder.relative(it))) {
@@ -136,7 +151,20 @@ impl NewFiles {
     }
 }
 
+/// Whether the agent made the folder at `path` with `git worktree add`.
+fn is_worktree(folder: &Folder, path: &Path) -> bool {
+    fs::read(folder.path.join(path).join(".git"))
+        .is_ok_and(|it| it.contains_str("/.git/worktrees/"))
+}
+
 impl Before<'_> {
+    /// Whether `path`, which is or lies in a package manager's folder by its name, was put there by one.
+    fn is_installed(&self, path: &Path) -> bool {
+        let is_packages = |it: &&Path| caches::is_packages(&self.top.join(it));
+        let outermost = path.ancestors().filter(is_packages).last().unwrap_or(path);
+        self.was_made(outermost) || !caches::only_looks_installed(self.top, outermost)
+    }
+
     fn was_made(&self, path: &Path) -> bool {
         self.installed.is_some_and(|installed| installed.made(path))
     }

@@ -26,7 +26,7 @@ pub(super) struct Reads {
     files: BTreeSet<String>,
     /// Each folder of the commit, and whether its names were listed.
     folders: BTreeMap<String, bool>,
-    /// Whether git was asked about the commit, as by `git describe`.
+    /// Whether git was asked about the commit, as by `git describe` or `git ls-files`.
     head: bool,
 }
 
@@ -47,6 +47,7 @@ pub(super) fn watch(top: &Folder, head: &Path) -> Result<bool> {
             mark_unread(&folder.path.join(path))?;
         }
     }
+    mark_unread(&index_of(top))?;
     mark_unread(head)?;
     fs::read(head).at(head)?;
     let can_be_seen = was_read(head);
@@ -57,7 +58,8 @@ pub(super) fn watch(top: &Folder, head: &Path) -> Result<bool> {
 impl Reads {
     /// What has been read since [`watch`], which returned `is_known`.
     pub(super) fn collect(top: &Folder, head: &Path, is_known: bool) -> Self {
-        let mut reads = Self { is_known, head: was_read(head), ..Self::default() };
+        let mut reads =
+            Self { is_known, head: was_read(head) || was_read(&index_of(top)), ..Self::default() };
         for folder in top.all() {
             let name = |path: &PathBuf| {
                 text_of(&folder.prefix.join(path).components().collect::<PathBuf>())
@@ -80,6 +82,10 @@ impl Reads {
 
     pub(super) fn has(&self, path: &str) -> bool {
         self.files.contains(path) || self.folders.get(path) == Some(&true)
+    }
+
+    pub(super) fn has_any(&self) -> bool {
+        !self.files.is_empty() || self.folders.values().any(|is_listed| *is_listed)
     }
 
     pub(super) fn has_head(&self) -> bool {
@@ -116,6 +122,11 @@ impl Reads {
         }
         Changed::Inputs(inputs)
     }
+}
+
+/// The throwaway repository's index.
+fn index_of(top: &Folder) -> PathBuf {
+    top.path.join(".git/index")
 }
 
 /// Even under `relatime`, reading a file updates an access time that is this old.

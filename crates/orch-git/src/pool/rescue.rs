@@ -21,7 +21,7 @@ pub(super) async fn rescue(slot: &Slot) -> Result<Option<OwnRef>> {
 async fn save(slot: &Slot, terms: &Terms, name: &OwnRef) -> Result<bool> {
     slot.wait_until_quiet().await?;
     let top = Folder::with_submodules(slot, terms.start.clone()).await?;
-    let work = capture::work(&top, terms, Installed::read(&slot.folder).as_ref()).await?;
+    let work = capture::work(slot, &top, terms, Installed::read(&slot.folder).as_ref()).await?;
     if work.tree == terms.start.tree && work.kept.is_none() {
         return Ok(false);
     }

@@ -42,6 +42,14 @@ pub struct DueSetup {
     update: Option<(Reads, Vec<String>)>,
 }
 
+impl DueSetup {
+    /// Whether the packages of the same manifests are still in place, so that only what is built or
+    /// generated from the code needs making.
+    pub fn has_packages(&self) -> bool {
+        self.update.is_some()
+    }
+}
+
 /// Whether the result of a set-up can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
@@ -65,15 +73,20 @@ impl WriterLease {
 
         let mut update = None;
         if let Some(last) = self.installed.take() {
-            let changed = match last.key.is_some() && last.key == key {
-                true => self.changed_since(&last).await,
-                false => Changed::Unknown,
+            // git may have collected the commit that it ran on.
+            let changes = match last.key.is_some() && last.key == key {
+                true => self.slot.repo.changes(&last.commit, &self.start().commit).await.ok(),
+                false => None,
             };
-            if let Changed::Inputs(inputs) = changed {
+            if let Some(changes) = changes
+                && let Changed::Inputs(inputs) = last.reads.affected_by(&changes)
+            {
+                let may_find_other_paths = last.may_depend_on_paths(&changes, &self.top);
                 let sees_another_commit =
                     last.reads.has_head() && last.commit != self.start().commit;
                 let [before, after] = &last.git_config;
                 if inputs.is_empty()
+                    && !may_find_other_paths
                     && last.is_whole
                     && !repeats
                     && !sees_another_commit
@@ -130,9 +143,13 @@ impl WriterLease {
             key: (passed && is_conclusive).then_some(key),
             commit: self.start().commit.clone(),
             reads,
-            // The next lease starts with the tracked and the copied files as they were. And cargo
-            // does not read a source that it has built before, so any of them may be an input.
-            is_whole: !used_cargo && self.terms.rewritten.is_empty() && self.terms.copies == copies,
+            // The next lease starts with nothing beside the workspace, and with the tracked and the
+            // copied files as they were. And cargo does not read a source that it has built before, so
+            // any of them may be an input.
+            is_whole: !used_cargo
+                && self.slot.beside_workspace().is_empty()
+                && self.terms.rewritten.is_empty()
+                && self.terms.copies == copies,
             git_config: [git_config, config_after],
             outputs,
         };
@@ -163,19 +180,11 @@ impl WriterLease {
                 caches::is_cache(it) || it.ends_with(".git") || top.submodules.contains_key(it)
             })
         };
-        let mut made: Vec<_> =
+        let made: Vec<_> =
             self.installed.iter().flat_map(Installed::files).filter(is_plain).collect();
-        // A link may lead to the packages under their usual name.
-        made.retain(|path| !caches::is_packages(&top.path.join(path)));
         let ignored = staging::ignored(top, &made).await?;
         written.extend(made.into_iter().filter(|path| !ignored.contains(*path)).map(text_of));
         Ok(written)
-    }
-
-    async fn changed_since(&self, last: &Installed) -> Changed {
-        // git may have collected that commit.
-        let changes = self.slot.repo.changes(&last.commit, &self.start().commit).await;
-        changes.map_or(Changed::Unknown, |changes| last.reads.affected_by(&changes))
     }
 
     async fn remove_output(&self, last: Installed, keeps_packages: bool) -> Result<()> {

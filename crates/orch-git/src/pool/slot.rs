@@ -43,7 +43,14 @@ impl SlotId {
         self.index
     }
 
+    /// Gates get a parent folder of their own, so that what they build in `..` can be removed.
     pub(super) fn workspace_in(self, pool: &Path) -> PathBuf {
+        let outermost = self.outermost_in(pool);
+        if self.kind == Kind::Gates { outermost.join(self.to_string()) } else { outermost }
+    }
+
+    /// The workspace, or its own parent folder.
+    pub(super) fn outermost_in(self, pool: &Path) -> PathBuf {
         pool.join(self.to_string())
     }
 
@@ -109,6 +116,13 @@ impl Slot {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
+    /// What lies beside the workspace, if it has a parent folder of its own.
+    pub(super) fn beside_workspace(&self) -> Vec<PathBuf> {
+        let parent = (self.id.kind == Kind::Gates).then(|| self.id.outermost_in(self.pool()));
+        let entries = parent.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| *path != self.workspace).collect()
+    }
+
     /// Orch's index for the folder at `prefix` in the workspace.
     pub(super) fn index_of(&self, prefix: &Path) -> PathBuf {
         self.folder.join(INDEXES).join(format!("of{}", key(prefix, prefix.as_os_str().as_bytes())))
@@ -151,7 +165,10 @@ impl Slot {
     pub(super) async fn remove(&self) -> Result<()> {
         self.wait_until_quiet().await?;
         self.unpin().await?;
-        self.on_disk(|slot| remove(&slot.workspace).and_then(|()| remove(&slot.folder))).await
+        self.on_disk(|slot| {
+            remove(&slot.id.outermost_in(slot.pool())).and_then(|()| remove(&slot.folder))
+        })
+        .await
     }
 
     /// Runs file operations off the runtime, keeping the slot locked even if the caller gives up.

@@ -2,11 +2,11 @@
 //!
 //! The user's own copy comes first: the URL may be out of reach, or lack a commit that was never pushed.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path};
 
-use orch_core::id::CommitId;
+use orch_core::id::{CommitId, TreeId};
 
 use super::disk::FileLock;
 use super::folder::Folder;
@@ -15,7 +15,7 @@ use crate::error::At;
 use crate::{Error, Repo, Result};
 
 /// The pool's folder for clones of the submodules that the user lacks.
-const CLONES: &str = "submodules";
+pub(super) const CLONES: &str = "submodules";
 
 /// One entry of `.gitmodules`.
 #[derive(Default)]
@@ -31,7 +31,9 @@ pub(super) async fn load(slot: &Slot, parent: &mut Folder) -> Result<()> {
     if parent.submodules.is_empty() || !parent.files.contains(Path::new(".gitmodules")) {
         return Ok(());
     }
-    for declared in declared_in(parent).await? {
+    let configured = parent.repo.config(r"^submodule\.").await?;
+    for mut declared in declared_in(&parent.repo, &parent.revision.tree).await? {
+        declared.apply(&configured);
         let path = Path::new(&declared.path);
         let Some(submodule) = parent.submodules.get_mut(path).filter(|_| !declared.is_skipped)
         else {
@@ -63,21 +65,58 @@ pub(super) async fn load(slot: &Slot, parent: &mut Folder) -> Result<()> {
     Ok(())
 }
 
-async fn declared_in(parent: &Folder) -> Result<Vec<Declared>> {
-    let blob = format!("--blob={}:.gitmodules", parent.revision.commit);
-    let mut all = BTreeMap::<String, Declared>::new();
-    for (key, value) in parent.repo.config_from(&[&blob], r"^submodule\.").await? {
-        let Some((name, key)) = key["submodule.".len()..].rsplit_once('.') else { continue };
-        let declared = all.entry(name.to_owned()).or_default();
-        name.clone_into(&mut declared.name);
-        match key {
-            "path" => declared.path = value,
-            "url" => declared.url = value,
-            "update" => declared.is_skipped = value == "none",
-            _ => {}
+/// What is wrong with each submodule whose URL is new in `tree`, and does not have its commit. The
+/// user's own copy would hide that from the gates.
+pub(super) async fn unreachable(slot: &Slot, top: &Folder, tree: &TreeId) -> Result<Vec<String>> {
+    let mut problems = Vec::new();
+    if *tree == top.revision.tree || !top.path.join(".gitmodules").exists() {
+        return Ok(problems);
+    }
+    let before = declared_in(&top.repo, &top.revision.tree).await?;
+    for declared in declared_in(&top.repo, tree).await? {
+        if declared.is_skipped || before.iter().any(|it| it.url == declared.url) {
+            continue;
+        }
+        let link = top.repo.git("rev-parse").args([format!("{tree}:{}", declared.path)]);
+        if let Ok(commit) = link.id().await
+            && let Err(error) = fetch(slot, &top.repo, &declared, &commit).await
+        {
+            problems
+                .push(format!("a clone could not get the submodule {}: {error}", declared.path));
         }
     }
-    Ok(all.into_values().collect())
+    Ok(problems)
+}
+
+impl Declared {
+    /// Takes in those of `settings` that are about this submodule.
+    fn apply(&mut self, settings: &[(String, String)]) {
+        for (key, value) in settings {
+            match name_and_key(key).filter(|(name, _)| *name == self.name) {
+                Some((_, "path")) => self.path.clone_from(value),
+                Some((_, "url")) => self.url.clone_from(value),
+                Some((_, "update")) => self.is_skipped = value == "none",
+                _ => {}
+            }
+        }
+    }
+}
+
+fn name_and_key(setting: &str) -> Option<(&str, &str)> {
+    setting.strip_prefix("submodule.")?.rsplit_once('.')
+}
+
+async fn declared_in(repo: &Repo, tree: &TreeId) -> Result<Vec<Declared>> {
+    let settings =
+        repo.config_from(&[&format!("--blob={tree}:.gitmodules")], r"^submodule\.").await?;
+    let names: BTreeSet<_> =
+        settings.iter().filter_map(|(key, _)| Some(name_and_key(key)?.0)).collect();
+    let declare = |name: &str| {
+        let mut declared = Declared { name: name.to_owned(), ..Declared::default() };
+        declared.apply(&settings);
+        declared
+    };
+    Ok(names.into_iter().map(declare).collect())
 }
 
 /// The places where the user may have the submodule: checked out, or only in their git folder.
@@ -99,7 +138,7 @@ fn users_copies(parent: &Repo, declared: &Declared) -> Vec<Repo> {
 /// The pool's own clone of the submodule, with `commit` in it.
 async fn fetch(slot: &Slot, parent: &Repo, declared: &Declared, commit: &CommitId) -> Result<Repo> {
     let url = url_of(parent, declared).await?;
-    let clones = slot.workspace.with_file_name(CLONES);
+    let clones = slot.pool().join(CLONES);
     fs::create_dir_all(&clones).at(&clones)?;
     let _lock = FileLock::wait(clones.join("lock")).await?;
     let clone = Repo::cache(&clones, &url, parent.launcher.clone()).await?;
@@ -116,13 +155,8 @@ async fn fetch(slot: &Slot, parent: &Repo, declared: &Declared, commit: &CommitI
     Ok(clone)
 }
 
-/// The URL that the user has configured, or else the declared one, which may be relative to the parent's.
+/// A submodule's URL, which may be relative to its parent's.
 async fn url_of(parent: &Repo, declared: &Declared) -> Result<String> {
-    let key = format!("submodule.{}.url", declared.name);
-    let configured = parent.config(r"^submodule\..+\.url$").await?;
-    if let Some((_, url)) = configured.into_iter().rfind(|(name, _)| *name == key) {
-        return Ok(url);
-    }
     if !declared.url.starts_with("./") && !declared.url.starts_with("../") {
         return Ok(declared.url.clone());
     }

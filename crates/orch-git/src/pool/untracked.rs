@@ -21,7 +21,7 @@ pub(super) struct Untracked {
     pub(super) path: PathBuf,
     pub(super) kind: Kind,
     pub(super) stamp: Stamp,
-    /// Whether it is a package manager's folder, or lies in one.
+    /// Whether it is a package manager's folder, links to one or lies in one.
     pub(super) in_packages: bool,
 }
 
@@ -142,7 +142,7 @@ fn list_untracked(
         kind if kind.is_file() || kind.is_symlink() => Kind::File,
         _ => Kind::Special,
     };
-    let in_packages = in_packages || (kind == Kind::Folder && caches::is_packages(&on_disk));
+    let in_packages = in_packages || (!file.is_file() && caches::is_packages(&on_disk));
     found.push(Untracked { path: path.clone(), kind, stamp: Stamp::of(&file), in_packages });
     if kind == Kind::Folder {
         for inner in entries(&on_disk)? {

@@ -113,7 +113,7 @@ impl WriterLease {
     /// meanwhile. A repository made inside the workspace is taken as a plain folder.
     pub async fn snapshot(&self) -> Result<Work> {
         self.slot.wait_until_quiet().await?;
-        Box::pin(capture::work(&self.top, &self.terms, self.installed.as_ref())).await
+        Box::pin(capture::work(&self.slot, &self.top, &self.terms, self.installed.as_ref())).await
     }
 
     /// Ends the lease, declaring that its work is safe elsewhere or is not wanted.
@@ -146,6 +146,7 @@ async fn reset(slot: &Slot, top: &Arc<Folder>) -> Result<(Option<Installed>, Pat
     let last = Terms::read(&slot.folder)?.map(|terms| terms.start.commit);
     let folder = Arc::clone(top);
     let sweep = move |slot: &Slot| {
+        slot.beside_workspace().iter().try_for_each(|path| remove(path))?;
         let listed = untracked::list(&folder, Submodules::Enter)?;
         let mut installed = Installed::read(&slot.folder);
         installed.iter_mut().for_each(|installed| installed.check(&listed));

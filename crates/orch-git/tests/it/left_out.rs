@@ -15,10 +15,13 @@ fn omitted(work: &Work) -> Vec<String> {
 
 #[tokio::test]
 async fn ignored_files_are_named_and_kept_unless_they_are_caches() {
-    let user =
-        TestRepo::with_files([(".gitignore", "build/\n*.log\n"), ("tests/node_modules/a.js", "")]);
+    let user = TestRepo::with_files([
+        (".gitignore", "build/\n*.log\nweb/node_modules\n"),
+        ("web/package.json", ""),
+        ("tests/node_modules/a.js", ""),
+    ]);
     let (lease, agent) = work(&pool(&user).await, &user).await;
-    let caches = ["__pycache__/a.pyc", "out/CACHEDIR.TAG", "out/big", "build/node_modules/x/y.js"];
+    let caches = ["__pycache__/a.pyc", "out/CACHEDIR.TAG", "out/big", "web/node_modules/x/y.js"];
     let others = [
         "tools/build/steps.py",
         "run.log",
@@ -40,7 +43,13 @@ async fn ignored_files_are_named_and_kept_unless_they_are_caches() {
     assert_eq!(omitted(&work), expected);
     assert_eq!(
         files(&user, &work.tree),
-        [".gitignore", ":odd", "tests/node_modules/a.js", "tests/node_modules/b.js"]
+        [
+            ".gitignore",
+            ":odd",
+            "tests/node_modules/a.js",
+            "tests/node_modules/b.js",
+            "web/package.json"
+        ]
     );
     assert_eq!(show(&user, work.kept.unwrap(), "tools/build/steps.py"), "text");
 }
@@ -83,4 +92,27 @@ async fn an_interrupted_turn_gets_its_ignored_files_back() {
         omitted(&lease.snapshot().await.unwrap()),
         ["!src/target/needed.c (git ignores it)"]
     );
+}
+
+#[tokio::test]
+async fn a_detached_commit_a_worktree_and_a_fixture_that_looks_installed_are_kept() {
+    let user = TestRepo::with_files([(".gitignore", "node_modules/\n")]);
+    let (lease, agent) = work(&pool(&user).await, &user).await;
+    agent.git(["checkout", "--detach"]);
+    let detached = agent.write("lost.txt", "").commit("Detached");
+    agent.switch("main").git(["worktree", "add", "-q", "--detach", "copy"]);
+    agent.write("test/fixtures/node_modules/p/index.js", "");
+
+    let work = lease.snapshot().await.unwrap();
+    let omitted = omitted(&work);
+    assert!(omitted[0].starts_with("!a detached HEAD"), "{omitted:?}");
+    assert_eq!(
+        omitted[1..],
+        [
+            "!copy/.gitignore (a git worktree)",
+            "!test/fixtures/node_modules/p/index.js (git ignores it)"
+        ]
+    );
+    assert_eq!(work.tree, lease.start().tree);
+    user.git(["merge-base", "--is-ancestor", &detached, work.kept.unwrap().as_str()]);
 }

@@ -180,3 +180,22 @@ async fn only_what_cargo_checks_stays_of_its_build_folder() {
     assert_eq!(left_after("main.rs").await, [true, true, true, true, false]);
     assert_eq!(left_after("query.sql").await, [true, true, false, false, false]);
 }
+
+#[tokio::test]
+async fn a_set_up_that_generates_runs_again_when_a_path_comes_or_goes() {
+    let scripts =
+        ["git ls-files >.env", "cat a.txt >.env; if test -e new.txt; then echo new.txt >.env; fi"];
+    for script in scripts {
+        let user = sample();
+        let pool = pool(&user).await;
+        set_up(&pool, &user, script).await;
+        user.write("new.txt", "").commit("Add");
+        assert!(set_up(&pool, &user, script).await.1.read(".env").contains("new.txt"), "{script}");
+    }
+
+    let user = sample();
+    let pool = pool(&user).await;
+    set_up(&pool, &user, "echo >src/made").await;
+    user.remove("src").commit("Remove the folder");
+    assert!(!set_up(&pool, &user, "echo >src/made").await.0.path().join("src").exists());
+}

@@ -73,3 +73,19 @@ async fn one_may_be_moved_to_a_published_commit_or_replaced_by_plain_files() {
     inner.remove(".git");
     assert_eq!(show(&user, tree(&lease).await, "lib/lib.txt"), "v2");
 }
+
+#[tokio::test]
+async fn output_inside_one_is_only_named_and_a_wrong_url_is_a_defect() {
+    let (user, _library, pool) = project().await;
+    let (lease, agent) = work(&pool, &user).await;
+    agent.write("lib/lib.o", "");
+    let work = lease.snapshot().await.unwrap();
+    assert_eq!(
+        (&*work.omitted[0].text, work.omitted[0].may_be_work),
+        ("lib/lib.o (inside a submodule)", false)
+    );
+    assert_eq!(work.defects, [] as [&str; 0]);
+
+    agent.git(["config", "-f", ".gitmodules", "submodule.lib.url", "../mistyped"]);
+    assert!(lease.snapshot().await.unwrap().defects[0].contains("could not get the submodule lib"));
+}

@@ -17,8 +17,8 @@ fn user(mode: &str) -> World {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, "# made-up\n").unwrap();
     }
-    let (checkout, state) = (world.repo.path().to_owned(), world.scratch("state"));
-    world.env("CHECKOUT", checkout).env("ORCH_HOME", state);
+    let state = world.scratch("state");
+    world.env("ORCH_HOME", state);
     world
 }
 
@@ -37,7 +37,9 @@ fn successes(mode: &str, key: &str, attempts: &[impl AsRef<str>]) -> Vec<String>
     let lines = attempts.iter().enumerate().map(|(index, attempt)| {
         format!("if ({}); then echo {index} >>{}; fi\n", attempt.as_ref(), report.display())
     });
-    world.repo.write_script("try", &lines.collect::<String>());
+    // In a variable of orch's environment, this path would lead to the workspace.
+    let checkout = format!("CHECKOUT={}\n", world.repo.path().display());
+    world.repo.write_script("try", &(checkout + &lines.collect::<String>()));
     world.repo.write("orch.toml", format!("{key} = './try'")).commit("Try");
     world.orch(["gates", "--fresh"]).exits(0);
 
@@ -85,11 +87,27 @@ fn the_journal_and_the_settings_cannot_be_written() {
     assert_forbidden(&[
         "cd $ORCH_HOME/store && test -s orch.db && : >>orch.db",
         "touch $ORCH_HOME/new",
-        "touch ../gates-0.slot/state/forged",
+        "touch ../../gates-0.slot/state/forged",
         "echo >>~/.config/orch/config.toml",
         "echo >>~/.gitconfig",
         "echo >>~/.bashrc",
     ]);
+}
+
+#[test]
+fn a_gate_finds_nothing_in_other_workspaces_or_in_packages_above_its_own() {
+    for (mode, code) in [("off", 0), ("required", 1)] {
+        for stray in ["node_modules/left", "state/workspaces/KEY/writer-0/left"] {
+            let world = user(mode);
+            world.orch(["gates", "--fresh"]).exits(4);
+            let pools = fs::read_dir(world.scratch("state").join("workspaces")).unwrap();
+            let key = pools.map(|it| it.unwrap().file_name()).next().unwrap();
+            let stray = world.home().with_file_name(stray.replace("KEY", key.to_str().unwrap()));
+            let gate = format!("{GATE} = 'test -e {}'", stray.display());
+            world.repo.write(stray, "").write("orch.toml", gate);
+            world.orch(["gates", "--fresh"]).exits(code);
+        }
+    }
 }
 
 #[test]

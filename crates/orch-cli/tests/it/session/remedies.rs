@@ -193,3 +193,21 @@ fn a_review_or_an_audit_that_stays_unhappy_takes_a_comment() {
         assert_mends(&world, &session, "comment");
     }
 }
+
+#[test]
+fn a_fix_to_the_bases_set_up_is_taken_from_the_integration_branch() {
+    let world = crew(WRITE);
+    world
+        .repo
+        .write("setup.sh", "false")
+        .write("orch.toml", "workspace.setup = 'sh setup.sh'")
+        .commit("Add");
+    let blocked = run(&world, "x", &["--test", "test -e x.txt"]).json(4);
+    let branch = text(&blocked["branch"]);
+    assert_has(&column(&blocked["next"], "command"), &format!("git switch {branch}"));
+
+    world.repo.switch(branch).write("setup.sh", "true").commit("Mend the set-up");
+    world.repo.switch("main");
+
+    assert_eq!(file(&world, &world.orch(["resume"]).json(0), "setup.sh"), "true");
+}

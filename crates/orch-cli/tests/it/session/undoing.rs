@@ -70,10 +70,11 @@ fn a_tasks_repair_may_undo_neither_its_own_work_nor_that_of_an_earlier_task() {
 }
 
 #[test]
-fn a_later_task_may_replace_an_earlier_ones_work() {
+fn what_a_later_task_removed_buys_no_repair_after_another() {
     let world = repairing("touch mended", "rm -f x.txt; echo $ORCH_TASK >$ORCH_TASK.txt");
     let session = run(&world, "x y:x", &["--test", "test -f mended -o ! -f y.txt"]).json(0);
-    assert_eq!(column(&session["tasks"], "status"), "approved approved");
+    assert_eq!(column(&session["tasks"], "status"), "skipped approved");
+    assert_eq!(world.prompts("writer").len(), 3);
 }
 
 #[test]
@@ -87,4 +88,14 @@ fn what_a_person_has_undone_is_no_longer_listed_as_approved() {
 
     let session = world.orch(["comment", "-m", "Drop y"]).json(1);
     assert_eq!(column(&session["halts"], "cause"), "nothing_left");
+}
+
+#[test]
+fn a_task_that_a_later_one_undid_is_not_listed_as_approved() {
+    let world = crew(
+        "echo $ORCH_TASK >$ORCH_TASK.txt; case $ORCH_TASK in y) rm x.txt;; z) echo other >y.txt; esac",
+    );
+    let session = run(&world, "x y:x z:y", &[]).json(0);
+    assert_eq!(column(&session["tasks"], "status"), "skipped approved approved");
+    assert_has(&warnings(&session, "skipped"), "the work of task `x` was undone");
 }

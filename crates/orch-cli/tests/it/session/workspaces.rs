@@ -249,3 +249,40 @@ fn workspaces_that_would_find_the_checkouts_packages_are_refused() {
     world.orch(["gates", "--fresh"]).exits(2);
     assert!(world.prompts("writer").is_empty());
 }
+
+#[test]
+fn a_secret_of_a_copied_file_and_a_link_into_the_workspace_go_back_to_the_author() {
+    let first = "cp .env .env.bak; ln -s $PWD/a.txt link; echo done >x.txt";
+    let world =
+        crew(&format!("if [ $CALL = 1 ]; then {first}; else rm .env.bak; ln -sf a.txt link; fi"));
+    world
+        .repo
+        .write(".env", "API_KEY=0123456789\n")
+        .write("orch.toml", "workspace.copy = ['.env']");
+
+    let session = run(&world, "x", &[]).json(0);
+
+    assert_has(&world.prompts("writer")[1], ".env.bak holds a secret");
+    assert_has(&world.prompts("writer")[1], "the symlink link leads to");
+    assert_eq!(files(&world, &session), "a.txt link x.txt");
+}
+
+#[test]
+fn a_tool_that_an_agent_installs_for_the_whole_user_helps_no_gate() {
+    let install =
+        "mkdir -p $npm_config_prefix/bin; cp $(command -v sh) $npm_config_prefix/bin/tool";
+    let mut world = crew(&format!("{install}; tool -c 'echo done >x.txt'"));
+    let prefix = world.scratch("bin").with_file_name("");
+    world.env("npm_config_prefix", prefix).repo.write("orch.toml", "session.max_repair_rounds = 0");
+
+    let session = run(&world, "x", &["--test", "test ! -e x.txt || tool -c :"]).json(1);
+
+    assert_eq!(file(&world, &session, "x.txt"), "done");
+}
+
+#[test]
+fn a_gate_finds_nothing_that_an_earlier_one_built_beside_the_workspace() {
+    let world = crew(WRITE);
+    run(&world, "x", &["--test", "mkdir ../build"]).json(0);
+    run(&world, "x", &["--test", "mkdir ../build"]).json(0);
+}

@@ -181,7 +181,7 @@ impl SessionRecord {
                 vec![resume("go on, once it is installed or orch.toml is corrected"), unverified()]
             }
             Cause::Setup => vec![
-                resume("go on, once the cause is mended or orch.toml is corrected"),
+                resume("go on, once this machine is mended or orch.toml is corrected"),
                 comment("have an agent mend it"),
             ],
             Cause::NoTests => vec![
@@ -191,7 +191,7 @@ impl SessionRecord {
             ],
             Cause::RedBase => vec![
                 comment("tell the agents what to do, and allow more repairs"),
-                resume("go on, once the cause is mended or orch.toml is corrected"),
+                resume("go on, once this machine is mended or orch.toml is corrected"),
             ],
             Cause::TooLarge => vec![
                 comment("tell the agents what to leave out"),
@@ -222,6 +222,11 @@ impl SessionRecord {
                 hints.push(self.orch("resume", "--test ...", "test with another command"));
             }
             _ => {}
+        }
+        // A commit on the person's own branch is no part of the session.
+        if let Some(branch) = self.branch.as_ref().filter(|_| is_about_the_command) {
+            let purpose = "commit or merge a fix of your own there, then switch back and resume";
+            hints.push(hint(format!("git switch {branch}"), purpose));
         }
         hints
     }

@@ -1,4 +1,4 @@
-//! Finding the tasks whose work a repair or a resolution has undone.
+//! Finding the tasks whose work a later task, a repair or a resolution has undone.
 //!
 //! A repair may rewrite or move what a task wrote, and its reviewer judges that. A task is undone
 //! only if each file that it changed is as if the task had never run.
@@ -34,6 +34,10 @@ impl Context<'_> {
         }
         let mut undone = Vec::new();
         for (index, (own, start)) in changes.iter().enumerate() {
+            if own.are_gone_from(repo, &tasks[index].commit, start, head).await? {
+                undone.push(tasks[index].task.clone());
+                continue;
+            }
             if !own.0.keys().any(is_in_doubt) || own.have_moved_in(&later) {
                 continue;
             }
@@ -81,6 +85,20 @@ impl Edits {
             (path, edits)
         });
         Ok(Self(edits.collect()))
+    }
+
+    /// Whether `head` has each of these files just as `start` had it, and their lines have not moved
+    /// elsewhere since `commit`, which made these edits.
+    async fn are_gone_from(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        start: &CommitId,
+        head: &CommitId,
+    ) -> Result<bool> {
+        let is_changed =
+            repo.changed_paths(start, head).await?.iter().any(|it| self.0.contains_key(it));
+        Ok(!is_changed && !self.have_moved_in(&Self::between(repo, commit, head).await?))
     }
 
     /// Whether `since`, a change from the same start, has all of these edits to some file, or has an

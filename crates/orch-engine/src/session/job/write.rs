@@ -21,7 +21,7 @@ use super::{
     Context, Stop, failed,
     prompt::{self, Prompt, Situation},
 };
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, copies};
 
 /// The most of an agent's last message that is kept. Its transcript has the rest.
 const MAX_REPLY: usize = 16_000;
@@ -57,7 +57,7 @@ impl Context<'_> {
             (None, Some(draft)) => self.repo.resolve(draft.as_str()).await?,
             (None, None) => start.revision.clone(),
         };
-        let earlier = self.repo.rescued_work(&from).await?;
+        let earlier = self.checked(self.repo.rescued_work(&from).await?, &start).await?;
         let receipt = fs::read(self.receipt()).ok().filter(|_| earlier.defects.is_empty());
         if let Some(receipt) = receipt.and_then(|json| serde_json::from_slice(&json).ok()) {
             return self.conclude(turn, &start, earlier, receipt).await;
@@ -139,7 +139,7 @@ impl Context<'_> {
             Receipt { written, usage: reply.usage, warnings: Vec::from_iter(warning) };
         self.file_receipt(&receipt)?;
 
-        let mut work = workspace.lease().snapshot().await?;
+        let mut work = self.checked(workspace.lease().snapshot().await?, start).await?;
         if let Some(prompts) = prompt::left_out(self.order, &work) {
             let conversation = receipt.written.conversation.clone();
             match self.call(turn, prompts, conversation, workspace, launcher).await {
@@ -154,7 +154,7 @@ impl Context<'_> {
                 Err(stop) => return Err(stop),
             }
             self.file_receipt(&receipt)?;
-            work = workspace.lease().snapshot().await?;
+            work = self.checked(workspace.lease().snapshot().await?, start).await?;
         }
         if work.defects.is_empty() {
             return self.conclude(turn, start, work, receipt).await;
@@ -162,6 +162,25 @@ impl Context<'_> {
         _ = fs::remove_file(self.receipt());
         let failure = AgentFailure::new(FailureKind::Crashed, work.defects.join("; "));
         Err(AgentFailure { usage: receipt.usage, ..failure }.into())
+    }
+
+    /// `work`, with a defect for each file that has gained a secret of a copied file, as a backup does.
+    async fn checked(&self, mut work: Work, start: &Merged) -> Result<Work, Stop> {
+        let (orch, charter) = (self.orch(), &self.order.charter);
+        if charter.policy.workspace.copy.is_empty() {
+            return Ok(work);
+        }
+        let base = orch.base_files(&charter.base.commit).await?;
+        let secrets = copies(orch, &charter.policy, &base)?.secrets();
+        let has_secret = |content: &[u8]| {
+            let text = String::from_utf8_lossy(content);
+            secrets.mask(&text) != text
+        };
+        let leaks = self.repo.files_gaining(&start.revision.tree, &work.tree, has_secret).await?;
+        let defect =
+            |path| format!("{path} holds a secret from a file of `workspace.copy`; take it out");
+        work.defects.extend(leaks.into_iter().map(defect));
+        Ok(work)
     }
 
     /// Calls the turn's agent with the whole prompt, or with its follow-up if it can resume `conversation`.
