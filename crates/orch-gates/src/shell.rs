@@ -1,11 +1,17 @@
 //! Running a command from the settings so that a failure anywhere in it fails it.
 
-use orch_process::{Command, Launcher};
+use orch_process::{Command, Launcher, quote};
 
 use crate::toolchain::Need;
 
 /// Where bash is looked for. A gate's `PATH` may lack it, or lead into the code under test.
 const BASH: &[&str] = &["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "bash"];
+
+/// Like `sh`, bash then reads no start-up file, and its `echo` knows escapes.
+const BASH_OPTIONS: [&str; 4] = ["--norc", "-p", "-O", "xpg_echo"];
+
+/// Keeps errexit on inside `$(...)`, as `sh` does. bash before 4.4 lacks the option.
+const INHERIT_ERREXIT: &str = "shopt -s inherit_errexit 2>/dev/null || :; ";
 
 /// Makes errexit act on the status of the statement before it, and leaves that status as it is.
 const CHECK: &str = "; (exit $?)";
@@ -17,12 +23,18 @@ const REPORTS: &[&str] = &[":", "echo", "printf", "true"];
 
 /// `script` in a shell with errexit and pipefail. Check [`need`] first.
 pub(crate) fn strict(launcher: &Launcher, script: &str) -> Command {
-    let shell = match bash(launcher) {
-        // Like `sh`, it then reads no start-up file, and its `echo` knows escapes.
-        Some(bash) => launcher.command(bash).args(["--norc", "-p", "-O", "xpg_echo"]),
-        None => launcher.command("/bin/sh"),
+    let (shell, prelude) = match bash(launcher) {
+        Some(bash) => (launcher.command(bash).args(BASH_OPTIONS), INHERIT_ERREXIT),
+        None => (launcher.command("/bin/sh"), ""),
     };
-    shell.args(["-e", "-o", "pipefail", "-c"]).arg(with_checks(script))
+    shell.args(["-e", "-o", "pipefail", "-c"]).arg(format!("{prelude}{}", with_checks(script)))
+}
+
+/// The words with which `sh` runs its next argument in the shell that [`strict`] would use.
+pub(crate) fn strict_eval(launcher: &Launcher) -> String {
+    bash(launcher).map_or("eval".into(), |bash| {
+        format!("{} {} -c", quote(&bash.to_string_lossy()), BASH_OPTIONS.join(" "))
+    })
 }
 
 /// What [`strict`] needs of a machine without bash: an `sh` that has pipefail.

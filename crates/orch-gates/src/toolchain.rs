@@ -37,7 +37,7 @@ impl fmt::Display for Missing {
     }
 }
 
-/// What `gates` would lack if `launcher` ran them in `dir`. It starts one shell at most.
+/// What `gates` would lack if `launcher` ran them in `dir`. Each is asked of the shell that runs it.
 pub async fn preflight(gates: &[Gate], launcher: &Launcher, dir: &Path) -> Result<Vec<Missing>> {
     let to_run = gates.iter().filter(|gate| gate.skipped().is_none());
     let shell = shell::need(launcher);
@@ -49,8 +49,10 @@ pub async fn preflight(gates: &[Gate], launcher: &Launcher, dir: &Path) -> Resul
     if needs.is_empty() {
         return Ok(Vec::new());
     }
-    let probes = needs.iter().enumerate().map(|(index, (_, need))| {
-        format!("(eval {}) >/dev/null 2>&1 && echo {index}\n", quote(&need.probe))
+    let strict_eval = shell::strict_eval(launcher);
+    let probes = needs.iter().enumerate().map(|(index, (gate, need))| {
+        let eval = if matches!(gate.action, Action::Strict) { &strict_eval } else { "eval" };
+        format!("({eval} {}) >/dev/null 2>&1 && echo {index}\n", quote(&need.probe))
     });
     let shell = launcher.shell(probes.collect::<String>());
     let output = shell.current_dir(dir).deadline(PROBE_DEADLINE).output().await?;
@@ -97,6 +99,9 @@ impl Need {
     pub(crate) fn of_command(mut command: &str) -> Option<Self> {
         let (mut assignments, mut computed) = (String::new(), false);
         loop {
+            if command.trim_start().starts_with("((") {
+                return None;
+            }
             command = command.trim_start_matches(|c: char| c.is_whitespace() || "(;&".contains(c));
             if let Some(rest) = command.strip_prefix("\\\n") {
                 command = rest;
@@ -110,6 +115,8 @@ impl Need {
             command = rest;
             let runs_code = word.contains("$(") || word.contains('`');
             match word.split_once('=').filter(|(name, _)| is_variable(name)) {
+                // An array.
+                Some(_) if rest.starts_with('(') => return None,
                 Some(("PATH", _)) if runs_code => return None,
                 Some(_) if runs_code => computed = true,
                 Some(_) => assignments += &format!("{word}; "),
@@ -131,5 +138,6 @@ impl Need {
 }
 
 fn is_variable(name: &str) -> bool {
+    let name = name.strip_suffix('+').unwrap_or(name);
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

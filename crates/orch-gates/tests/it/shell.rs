@@ -71,6 +71,27 @@ async fn what_is_sound_under_sh_still_passes() {
 }
 
 #[tokio::test]
+async fn a_command_may_start_with_what_only_bash_knows() {
+    let scripts = [
+        "source /dev/null && true",
+        "[[ -d . ]]",
+        "pushd . && popd",
+        "shopt -s nullglob",
+        "function f { true; }; f",
+        "((count = 1))",
+        "names=(one two); true",
+        "FLAGS+=x true",
+    ];
+    check(Passed, &scripts).await;
+}
+
+#[tokio::test]
+async fn a_failure_in_a_substitution_counts_where_bash_can_see_it() {
+    let has_option = Bench::new().test(command("shopt -s inherit_errexit")).await.outcome == Passed;
+    check(if has_option { Failed } else { Passed }, &["x=$(false; echo 1)"]).await;
+}
+
+#[tokio::test]
 async fn set_up_is_as_strict_without_bash_on_the_path_and_a_teardown_is_not() {
     let mut bench = Bench::new();
     bench.runner.launcher = bench.runner.launcher.env("PATH", "/nowhere");
