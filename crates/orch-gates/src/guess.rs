@@ -2,6 +2,7 @@
 
 use crate::Files;
 use crate::classes::is_ci;
+use crate::files::matches;
 
 /// A guess at `integration_test_command`, for a person to confirm.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +33,59 @@ const RUNNERS: &[(&[&str], &[&str])] = &[
     (&["bundle exec rspec", "bundle exec rake"], &["Gemfile"]),
 ];
 
+/// Words for runs of a test runner that are not the test suite.
+const SPECIAL_TESTS: &[&str] = &[
+    "bench",
+    "benches",
+    "benchmark",
+    "benchmarks",
+    "codspeed",
+    "downstream",
+    "fuzz",
+    "fuzzing",
+    "miri",
+    "mutants",
+    "mutation",
+    "perf",
+    "performance",
+    "smoke",
+    "stress",
+];
+/// Words for CI jobs that may run a test runner on the side.
+const OTHER_JOBS: &[&str] = &[
+    "codeql",
+    "deploy",
+    "doc",
+    "docs",
+    "documentation",
+    "lint",
+    "nightly",
+    "pages",
+    "publish",
+    "release",
+    "releases",
+    "wheels",
+];
+/// Options that choose some of the tests.
+const FILTERS: &[&str] = &[
+    "-k",
+    "-run",
+    "-Dtest",
+    "--bin",
+    "--example",
+    "--filter",
+    "--grep",
+    "--ignored",
+    "--tag",
+    "--test",
+    "--testNamePattern",
+    "--testPathPattern",
+    "--tests",
+];
+/// Parts of options that leave something out, as in `--benchmark-disable`.
+const EXCLUSIONS: &[&str] = &["-disable", "-exclude", "-ignore", "-skip"];
+const TEST_FILES: &[&str] = &["*.go", "*.js", "*.jsx", "*.mjs", "*.py", "*.rb", "*.ts", "*.tsx"];
+
 /// What a project with no script of its own most likely uses.
 const CUSTOMS: &[(&str, &str)] = &[
     ("Cargo.toml", "cargo test --workspace"),
@@ -56,9 +110,10 @@ type Found<'a> = Option<(String, &'a str)>;
 
 /// The shortest command is the one least likely to be for a special job, such as coverage.
 fn from_ci(files: &Files) -> Found<'_> {
-    let lines = files.under("").filter(|path| is_ci(path)).flat_map(|path| {
-        files.text(path).lines().filter_map(move |line| Some((command_in(files, line)?, path)))
-    });
+    let lines =
+        files.under("").filter(|path| is_ci(path) && !is_for_another_job(path)).flat_map(|path| {
+            files.text(path).lines().filter_map(move |line| Some((command_in(files, line)?, path)))
+        });
     lines.min_by_key(|(command, _)| command.len()).map(|(command, path)| (command.into(), path))
 }
 
@@ -78,7 +133,47 @@ fn command_in<'a>(files: &Files, line: &'a str) -> Option<&'a str> {
     let partial = ["$", "\\", "|", "--no-run", "--doc", "--target", "--collect-only", "--list"]
         .iter()
         .any(|s| command.contains(s));
-    (works_here && !partial && !names_another_job(command)).then_some(command)
+    (works_here && !partial && !names_another_job(command) && !selects_tests(command))
+        .then_some(command)
+}
+
+/// Whether the name of a CI file is that of another job. `test-and-release.yml` is for both.
+fn is_for_another_job(path: &str) -> bool {
+    let has = |names: &[&str]| words(path).any(|word| names.contains(&word.as_str()));
+    has(SPECIAL_TESTS) || (has(OTHER_JOBS) && !has(&["test", "tests"]))
+}
+
+/// Whether `command` runs only some of the tests, or a special kind.
+fn selects_tests(command: &str) -> bool {
+    let is_special = |word: String| SPECIAL_TESTS.contains(&word.as_str()) || word == "docs";
+    let arguments: Vec<_> = command.split_whitespace().collect();
+    let has = |options: &[&str]| {
+        let mut rest = arguments.iter().skip_while(|it| it.starts_with("python") || **it == "-m");
+        rest.any(|it| it.split('=').next().is_some_and(|name| options.contains(&name)))
+    };
+    let is_selection = |pair: &[&str]| {
+        let (previous, argument) = (pair[0], pair[1].trim_matches(['"', '\'']));
+        if ["--ignore", "--deselect", "--exclude", "--skip", "--config"].contains(&previous)
+            || EXCLUSIONS.iter().any(|it| argument.contains(it))
+        {
+            return false;
+        }
+        let is_option = argument.starts_with('-');
+        let is_file = argument.contains("::") || matches(TEST_FILES, argument);
+        let is_name = command.starts_with("cargo ") && ["test", "run", "--"].contains(&previous)
+            || previous == "unittest" && argument != "discover";
+        (!is_option && (is_file || is_name)) || words(argument).any(is_special)
+    };
+    // Leaving out the slow tests is how many projects run their suite.
+    let has_marker = command.contains("pytest") && has(&["-m"]) && !command.contains("not ");
+    has(FILTERS)
+        || has_marker
+        || (command.starts_with("cargo ") && has(&["-p", "--package", "-E"]))
+        || arguments.windows(2).any(is_selection)
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase)
 }
 
 /// Whether a runner of any kind of job is asked for one that is not a test, such as `tox -e docs`.

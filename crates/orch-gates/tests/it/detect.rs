@@ -128,3 +128,39 @@ fn the_test_command_is_guessed_from_what_the_repository_runs() {
     assert_eq!(guess(&["pyproject.toml=[tool.pytest]", "uv.lock"]).unwrap(), "uv run pytest");
     assert_eq!(guess(&[r#"package.json={"scripts": {"test": "echo no test specified"}}"#]), None);
 }
+
+#[test]
+fn the_guess_passes_over_other_jobs_and_parts_of_the_suite() {
+    let is_taken = |file: &str, command: &str| {
+        let ci = format!(".github/workflows/{file}.yml=run: {command}");
+        let guess = guess_test_command(&tree(&[&ci, "Cargo.toml", "go.mod", "setup.py"]));
+        guess.unwrap().source.starts_with(".github")
+    };
+    for file in ["benchmark", "docs", "Release", "fuzz-tests"] {
+        assert!(!is_taken(file, "pytest"), "{file}");
+    }
+    for command in [
+        "pytest tests/test_a.py",
+        "pytest --codspeed",
+        "pytest docs",
+        "pytest -k parse",
+        "python -m pytest -m slow",
+        "python -m unittest tests.test_a",
+        "cargo test parse",
+        "cargo test --test cli",
+        "cargo test -p one",
+        "go test -run=Parse ./...",
+        "go test -bench . ./...",
+    ] {
+        assert!(!is_taken("ci", command), "{command}");
+    }
+    for command in [
+        "python -m pytest tests/",
+        "pytest -m 'not slow' --benchmark-disable --ignore tests/test_a.py",
+        "python -m unittest discover",
+        "cargo test --features all -- --nocapture",
+        "go test -race ./...",
+    ] {
+        assert!(is_taken("test-and-release", command), "{command}");
+    }
+}
