@@ -1,5 +1,6 @@
 //! Reading a test command's log for signs that it tested nothing.
 
+mod missing;
 mod signs;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use orch_core::gate::GateProblem;
 use regex::bytes::Regex;
 
+use self::missing::MissingPath;
 use self::signs::{Sign, regex};
 use crate::excerpt::{is_error, next_line};
 use crate::shell;
@@ -51,7 +53,7 @@ pub(crate) fn diagnose(
     mut log: impl BufRead,
 ) -> io::Result<Option<Diagnosis>> {
     let words = shell::commands(command).pop().unwrap_or_default();
-    let mut seen = Seen { words, ..Seen::default() };
+    let mut seen = Seen { words, missing: MissingPath::new(command), ..Seen::default() };
     let mut buffer = Vec::new();
     while let Some(line) = next_line(&mut log, &mut buffer)? {
         seen.read(line);
@@ -64,6 +66,7 @@ pub(crate) fn diagnose(
 struct Seen<'a> {
     /// The words of the last simple command.
     words: Vec<&'a str>,
+    missing: MissingPath,
     /// How many tests each runner ran.
     tests: BTreeMap<&'static str, i64>,
     last: Option<(Sign, String)>,
@@ -76,6 +79,7 @@ struct Seen<'a> {
 
 impl Seen<'_> {
     fn read(&mut self, line: String) {
+        self.missing.read(&line);
         let group = |pattern: &Regex| {
             let groups = pattern.captures(line.as_bytes())?;
             let text = groups.iter().skip(1).flatten().next().map(|it| it.as_bytes());
@@ -124,6 +128,9 @@ impl Seen<'_> {
             let reason = format!("exited with code {code}: the test runner did not start{seen}");
             Some(Diagnosis { problem: GateProblem::NotStarted, reason })
         };
+        if let Some(line) = self.missing.report() {
+            return not_started(format!(" (\"{line}\")"));
+        }
         match &self.last {
             Some((Sign::NotStarted, line)) => not_started(format!(" (\"{}\")", line.trim())),
             _ if CANNOT_START.contains(&code) => not_started(String::new()),

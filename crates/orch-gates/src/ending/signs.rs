@@ -53,7 +53,7 @@ const COUNTS: &[(&str, i32, &str)] = &[
     ("vitest", 0, r"Tests  (?:no tests|(?:\d+ (?:skipped|todo)[ |]+)+\(\d+\))"),
     ("mocha", 1, r"Error: No test files found"),
     ("mocha", 0, r"(?<ran>\d+) passing \(\d+\w+\)$"),
-    ("node", 0, r"(?:#|ℹ) pass +(?<ran>\d+)$"),
+    ("node", 0, r"(?:#|ℹ|<!--) pass +(?<ran>\d+)(?: -->)?$"),
     ("bun", 1, r"No tests found!$|error: (?:0 test files matching|regex .* matched 0 tests)"),
     ("bun", 0, r"(?<ran>\d+) pass$"),
     ("rspec", 0, r"(?<ran>\d+) examples?, \d+ failures?(?:, (?<skipped>\d+) pending)?"),

@@ -59,6 +59,7 @@ async fn a_runner_that_ran_no_test_is_unverified() {
         (1, "Error: No test files found: \"test\""),
         (0, "  0 passing (2ms)\n  1 pending"),
         (0, "ℹ tests 1\nℹ pass 0\nℹ fail 0\nℹ skipped 1"),
+        (0, "<testsuites>\n\t<!-- tests 0 -->\n\t<!-- pass 0 -->\n</testsuites>"),
         (0, "# tests 0\n# pass 0\n# fail 0"),
         (1, "No tests found!\n\nTests need \".test\" in the filename"),
         (1, "error: regex \"zz\" matched 0 tests. Searched 1 file (skipping 2 tests) [11.00ms]"),
@@ -111,6 +112,7 @@ async fn one_test_that_ran_is_enough() {
         "  1 passing (3ms)",
         " 1 pass",
         "ℹ pass 1",
+        "\t<!-- pass 1 -->",
         "2 examples, 0 failures, 1 pending",
         "OK (1 test, 1 assertion)",
         "100% tests passed out of 1",
@@ -153,6 +155,42 @@ async fn a_runner_that_did_not_start_has_failed_and_says_so() {
         (101, "error: no such command: `nextest`"),
     ];
     check((Failed, Some(NotStarted)), &rows).await;
+}
+
+#[tokio::test]
+async fn a_missing_script_or_folder_counts_only_if_the_command_names_it() {
+    let bench = Bench::new();
+    for (text, expected) in [
+        ("sh scripts/test.sh", Some(NotStarted)),
+        ("bash scripts/test.sh", Some(NotStarted)),
+        ("cd backend && true", Some(NotStarted)),
+        ("pushd 'back end/'", Some(NotStarted)),
+        ("source ./env.sh && true", Some(NotStarted)),
+        ("cd backend || echo staying; false", None),
+    ] {
+        let result = bench.test(command(text)).await;
+        assert_eq!((result.outcome, result.problem), (Failed, expected), "{text}");
+    }
+
+    let node = |path| {
+        format!(
+            "Error: Cannot find module '{path}'\n    at node:internal {{\n}}\n\nNode.js v20.20.2"
+        )
+    };
+    for (text, log, expected) in [
+        ("node test/run.js", &*node("/a/test/run.js"), Some(NotStarted)),
+        ("node test/run.js", &node("/a/src/shop.js"), None),
+        ("node run.js", &node("../run.js"), None),
+        ("node --test t/a.js", "Could not find '/a/t/a.js'", Some(NotStarted)),
+        ("ruby t.rb", "ruby: No such file or directory -- t.rb (LoadError)", Some(NotStarted)),
+        ("perl t.pl", "Can't open perl script \"t.pl\": No such file", Some(NotStarted)),
+        ("php t.php", "Could not open input file: t.php", Some(NotStarted)),
+        ("deno run t.ts", "error: Module not found \"file:///a/t.ts\".", Some(NotStarted)),
+        ("make -C b", "make: *** b: No such file or directory.  Stop.", Some(NotStarted)),
+        ("check all", "sh: 0: cannot open helper.sh: No such file", None),
+    ] {
+        assert_eq!(ending(text, 1, log).await, (Failed, expected), "{log}");
+    }
 }
 
 #[tokio::test]
