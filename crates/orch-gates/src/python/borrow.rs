@@ -1,5 +1,6 @@
 //! The step that makes a workspace's virtualenv from the user's Python.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use orch_core::gate::GateKind;
 use orch_process::quote;
 use serde_json::json;
 
-use super::{FOLDER, Python, script};
+use super::declared::Declared;
+use super::{FOLDER, Python, RUNNERS, script};
 use crate::files::{join, on_disk};
 use crate::gate::Action;
 use crate::{Gate, Runner};
@@ -30,10 +32,19 @@ impl Python {
         };
         let places = USUAL_PLACES.iter().copied().chain(theirs).filter(is_named);
         let is_ours = self.managed.is_empty() && !self.has_own_setup;
+        let declared = |top: &Path| -> BTreeMap<_, _> {
+            let dirs = self.projects.iter().map(|project| project.dir.as_str()).chain([""]);
+            dirs.map(|dir| (dir, Declared::read(top, dir))).collect()
+        };
+        let builders = self.projects.iter().flat_map(|project| &project.build_requires);
+        let tools = builders.map(String::as_str).chain(RUNNERS.iter().copied()).chain(["pip"]);
         let settings = json!({
             "folder": FOLDER,
             "checkout": launcher.user_checkout().map(Path::to_string_lossy),
             "projects": self.projects,
+            "in_checkout": launcher.user_checkout().map(declared).unwrap_or_default(),
+            "in_workspace": declared(&runner.dir),
+            "tools": tools.collect::<Vec<_>>(),
             "aliases": places.filter(|_| is_ours).collect::<Vec<_>>(),
         });
         let script = format!(

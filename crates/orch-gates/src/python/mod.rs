@@ -3,6 +3,7 @@
 //! The Python package in `orch_python` does the work, in the steps of [`borrow`] and [`install`].
 
 mod borrow;
+mod declared;
 mod environment;
 mod install;
 mod project;

@@ -18,10 +18,14 @@ const PLAIN_BACKENDS: &[&str] = &["flit", "hatchling", "pdm", "poetry", "setupto
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Project {
     pub(super) dir: String,
-    name: String,
+    pub(super) name: String,
+    /// It is empty if only a build can tell.
+    version: String,
+    summary: String,
     /// The folders in `dir` that may hold its packages.
     roots: Vec<String>,
-    scripts: BTreeMap<String, String>,
+    /// By group, unless only a build can tell.
+    entry_points: Option<BTreeMap<String, BTreeMap<String, String>>>,
     extras: BTreeMap<String, Vec<String>>,
     test_extras: Vec<String>,
     pub(super) requirements: Vec<Requirements>,
@@ -85,13 +89,19 @@ impl Project {
                 is_essential: false,
             },
         ];
-        let scripts = manifest.entries("project.scripts");
-        let scripts = scripts.filter_map(|(name, to)| Some((name.clone(), to.as_str()?.into())));
+        let is_entry_point = |key: &String| key.ends_with("scripts") || key == "entry-points";
+        let lists_entry_points = is_declared
+            && !dynamic.iter().any(is_entry_point)
+            && manifest.get("tool.poetry.scripts").is_none()
+            && manifest.get("tool.poetry.plugins").is_none();
+        let field = |key| manifest.text(&format!("project.{key}")).unwrap_or_default().into();
         Self {
             dir: dir.into(),
             name: name.into(),
             roots: manifest.roots(),
-            scripts: scripts.collect(),
+            version: field("version"),
+            summary: field("description"),
+            entry_points: lists_entry_points.then(|| manifest.entry_points()),
             requirements,
             extras,
             test_extras,
@@ -172,6 +182,37 @@ impl Manifest {
         let clauses = range.split("||").take(1).flat_map(|it| it.split(',')).map(str::trim);
         let lower = clauses.filter(|clause| !clause.starts_with(['<', '!']));
         lower.map(|clause| clause.trim_start_matches(['>', '=', '~', '^', ' ']))
+    }
+
+    /// Every requirement that it lists, whether to run, test, develop or document the project.
+    pub(super) fn all_requirements(&self) -> impl Iterator<Item = String> {
+        let plain = ["project.dependencies", "tool.uv.dev-dependencies"].map(|it| self.strings(it));
+        let tables =
+            ["project.optional-dependencies", "dependency-groups", "tool.pdm.dev-dependencies"];
+        let grouped = tables.into_iter().flat_map(|key| self.lists(key).into_values());
+
+        let groups = self.entries("tool.poetry.group");
+        let groups = groups.filter_map(|(_, group)| group.get("dependencies")?.as_table());
+        let of_poetry = (self.entries("tool.poetry.dependencies"))
+            .chain(self.entries("tool.poetry.dev-dependencies"))
+            .chain(groups.flatten())
+            .map(|(name, details)| {
+                let extras = details.get("extras").map(strings).unwrap_or_default();
+                format!("{name}[{}]", extras.join(","))
+            });
+        plain.into_iter().chain(grouped).flatten().chain(of_poetry)
+    }
+
+    fn entry_points(&self) -> BTreeMap<String, BTreeMap<String, String>> {
+        let targets = |group: &Value| {
+            let entries = group.as_table().into_iter().flatten();
+            entries.filter_map(|(name, to)| Some((name.clone(), to.as_str()?.into()))).collect()
+        };
+        let scripts =
+            [("console_scripts", "project.scripts"), ("gui_scripts", "project.gui-scripts")];
+        let scripts = scripts.into_iter().filter_map(|(name, key)| Some((name, self.get(key)?)));
+        let others = self.entries("project.entry-points").map(|(name, it)| (name.as_str(), it));
+        scripts.chain(others).map(|(name, group)| (name.into(), targets(group))).collect()
     }
 
     fn roots(&self) -> Vec<String> {

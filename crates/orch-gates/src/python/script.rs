@@ -13,11 +13,13 @@ const SOURCES: &[(&str, &str)] = sources![
     "loader.py",
     "orch_python/__init__.py",
     "orch_python/borrow.py",
+    "orch_python/dependencies.py",
     "orch_python/distributions.py",
     "orch_python/files.py",
     "orch_python/install.py",
     "orch_python/project.py",
     "orch_python/redirect.py",
+    "orch_python/user_installs.py",
     "orch_python/workspace.py",
 ];
 

@@ -81,10 +81,15 @@ impl Shop {
 
     #[track_caller]
     fn fails(&self, test: &str, work: &str) {
+        self.fails_with(test, work, "No module named");
+    }
+
+    #[track_caller]
+    fn fails_with(&self, test: &str, work: &str, error: &str) {
         let calls = self.world.prompts("writer").len();
         assert_ne!(self.session(test, work).spawn().wait().code, Some(0));
         let repair = &self.world.prompts("writer")[calls + 1];
-        assert!(repair.contains("No module named"), "{repair}");
+        assert!(repair.contains(error), "{repair}");
     }
 
     /// A right change passes, and the user's own copy does not stand in for a package that is gone.
@@ -148,6 +153,68 @@ fn a_package_that_an_agent_installs_counts_only_once_it_is_declared() {
     shop.fails("python -m pytest", work);
     shop.passes("python -m pytest", &format!("{work}; echo six >>requirements.txt"));
     assert!(!venv.join("lib/python3.12/site-packages/six.py").exists());
+}
+
+const ENTRY_POINTS: &str = "[project.scripts]\nshop-cli = 'shop:main'\n\
+                            [project.entry-points.tills]\nfront = 'shop:main'\n";
+
+#[test]
+fn scripts_and_metadata_come_from_the_workspaces_manifest() {
+    let test = "import subprocess, importlib.metadata as m\n\
+                def test_script(): subprocess.run(['shop-cli'], check=True)\n\
+                def test_plugin(): [it] = m.entry_points(group='tills'); it.load()\n";
+    let manifest = format!("{PYPROJECT}{ENTRY_POINTS}");
+    let files = [("pyproject.toml", manifest.as_str()), ("tests/test_cli.py", test)];
+    let rename = "mv src/shop src/store; sed -i 's/shop\\([^-]\\|$\\)/store\\1/' *.toml tests/*.py";
+    let main = "echo 'PRICE = 2\ndef main(): pass' >$INIT";
+    // With setuptools at hand the project is built, and without it only linked.
+    for packages in ["pytest -e .", "pytest setuptools ."] {
+        let mut shop = Shop::new("src/shop", &files);
+        shop.activate(packages);
+        shop.lose_the_index();
+        let without = |line| format!("{main}; sed -i /^{line}/d pyproject.toml");
+        shop.fails_with("pytest", &without("shop-cli"), "FileNotFoundError");
+        shop.fails_with("pytest", &without("front"), "not enough values");
+        shop.passes("pytest", &format!("{main}; {rename}"));
+    }
+}
+
+#[test]
+fn a_removed_script_is_not_found_on_the_users_path() {
+    let manifest = format!("{PYPROJECT}{ENTRY_POINTS}");
+    let mut shop = Shop::new("src/shop", &[("pyproject.toml", &manifest)]);
+    shop.sh("python3 -m pip install --user -e . && ln -s ~/.local/bin/shop-cli \"${PATH%%:*}\"");
+    shop.lose_the_index();
+    let test = "python3 -c 'import os; assert not os.system(\"shop-cli\")'";
+    let work = "echo 'def main(): pass' >$INIT; sed -i /^shop-cli/d pyproject.toml";
+    shop.fails_with(test, work, "no longer declares this program");
+}
+
+#[test]
+fn a_dropped_dependency_is_not_borrowed() {
+    const IMPORT: &str = "echo 'import six; PRICE = 2' >$INIT";
+    let work = |file| format!("{IMPORT}; sed -i /six/d {file}");
+    let manifest = format!("{PYPROJECT}dependencies = ['six']\n");
+    let script = "import setuptools\nsetuptools.setup(name='shop',\ninstall_requires=['six'],\n)";
+    for (file, text, install) in [
+        ("pyproject.toml", manifest.as_str(), "-e ."),
+        ("setup.py", script, "-e ."),
+        ("requirements.txt", "six\n", "six"),
+    ] {
+        let mut shop = Shop::new("shop", &[(file, text)]);
+        shop.activate(&format!("pytest {install}"));
+        shop.lose_the_index();
+        shop.fails("python -m pytest", &work(file));
+        shop.passes("python -m pytest", IMPORT);
+    }
+}
+
+#[test]
+fn the_test_runner_outlives_its_declaration() {
+    let mut shop = Shop::new("shop", &[("requirements.txt", "pytest\npluggy\n")]);
+    shop.activate("pytest");
+    shop.lose_the_index();
+    shop.passes("python -m pytest", &format!("{RAISE}; echo >requirements.txt"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import csv
+import glob
 import json
 import os
 import re
@@ -31,6 +32,31 @@ class Distribution:
     name: str
     metadata: str
 
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.metadata)
+
+    def version(self) -> str:
+        return next(iter(self._headers("Version")), "")
+
+    def requirements(self) -> list[str]:
+        """What it requires, each with any marker, as in `six; extra == "old"`."""
+        requirements, extra = self._headers("Requires-Dist"), ""
+        for line in self._read("requires.txt").splitlines():
+            if line.startswith("["):
+                extra = line.strip("[]").split(":")[0]
+            elif line:
+                requirements.append(f"{line}; extra == '{extra}'" if extra else line)
+        return requirements
+
+    def programs(self) -> set[str]:
+        files = [os.path.split(path) for path in self._files() if path.startswith("..")]
+        installed = {name for folder, name in files if folder.endswith("/bin")}
+        return installed.union(scripts_of(self.entry_points()))
+
+    def pth_files(self) -> list[str]:
+        return [os.path.join(self.folder, it) for it in self._files() if it.endswith(".pth")]
+
     def origin(self) -> Origin | None:
         if self.metadata.endswith(".egg-link"):
             lines = [*read(self.metadata).splitlines(), "."]
@@ -43,7 +69,7 @@ class Distribution:
 
     def modules(self) -> set[str]:
         """Its outermost modules and packages, past any namespace."""
-        files = [row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row]
+        files = self._files()
         if not files:
             return set(self._read("top_level.txt").split())
         code = [it for it in files if it.endswith((".py", ".so")) and not it.startswith("..")]
@@ -55,16 +81,32 @@ class Distribution:
             modules.add(".".join(part.split(".")[0] for part in outermost))
         return modules
 
-    def console_scripts(self) -> dict[str, str]:
+    def entry_points(self) -> dict[str, dict[str, str]]:
         parser = _EntryPointsParser(delimiters="=", interpolation=None, strict=False)
         try:
             parser.read_string(self._read("entry_points.txt"))
-            return dict(parser["console_scripts"])
-        except (configparser.Error, KeyError):
+        except configparser.Error:
             return {}
+        return {group: dict(parser[group]) for group in parser.sections()}
+
+    def _files(self) -> list[str]:
+        return [row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row]
+
+    def _headers(self, name: str) -> list[str]:
+        headers = (self._read("METADATA") or self._read("PKG-INFO")).split("\n\n")[0]
+        return re.findall(rf"(?m)^{name}: *(.*)", headers)
 
     def _read(self, name: str) -> str:
-        return read(os.path.join(self.metadata, name))
+        folder = self.metadata
+        if folder.endswith(".egg-link"):
+            sources = glob.escape(read(folder).split("\n")[0])
+            folder = next(glob.iglob(f"{sources}/*.egg-info"), folder)
+        return read(os.path.join(folder, name))
+
+
+def scripts_of(entry_points: dict[str, dict[str, str]]) -> dict[str, str]:
+    """The entry points that are programs."""
+    return {**entry_points.get("gui_scripts", {}), **entry_points.get("console_scripts", {})}
 
 
 def find_distributions(folders: list[str]) -> list[Distribution]:

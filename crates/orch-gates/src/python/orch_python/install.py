@@ -11,7 +11,8 @@ import tempfile
 from importlib.util import find_spec
 from typing import Any, Iterator
 
-from .distributions import find_distributions, normalize
+from .dependencies import needed_by
+from .distributions import Distribution, find_distributions, normalize
 from .files import read
 from .project import Project, Requirements
 from .workspace import Workspace
@@ -42,6 +43,7 @@ def main(settings: dict[str, Any]) -> None:
             install_requirements(workspace, project, requirements)
         if project.build_requires:
             install_project(workspace, project)
+        install_hidden_requirements(workspace)
     except PipError:
         sys.exit("error: pip could not install what the project declares")
 
@@ -80,9 +82,19 @@ def install_project(workspace: Workspace, project: Project) -> None:
     except PipError as error:
         if error.is_offline and error.lacks_build_tools:
             print("The project cannot be built offline, so it is imported from its sources.")
-            workspace.link(project)
+            if not is_linked:
+                workspace.link(project)
         elif is_linked or project.is_package:
             raise
+
+
+def install_hidden_requirements(workspace: Workspace) -> None:
+    """A new package may need a dropped one, which pip before Python 3.11 takes as installed."""
+    added = {it.name for it in find_distributions([workspace.site_packages])}
+    hidden = workspace.dropped() - added
+    missing = hidden and hidden & needed_by(added, installed_distributions())
+    if missing:
+        pip_install(workspace, "--ignore-installed", "--no-deps", *sorted(missing))
 
 
 def requirement_lines(path: str, project: Project, seen: tuple[str, ...] = ()) -> Iterator[str]:
@@ -108,10 +120,13 @@ def requirement_lines(path: str, project: Project, seen: tuple[str, ...] = ()) -
 
 def are_installed(requirements: list[str]) -> bool:
     """Whether some version of each is. Only pip can say whether that is the right one."""
-    folders = [folder for folder in sys.path if os.path.isdir(folder)]
-    installed = {distribution.name for distribution in find_distributions(folders)}
+    installed = {distribution.name for distribution in installed_distributions()}
     names = (re.split(r"[^\w.-]", requirement)[0] for requirement in requirements)
     return all(normalize(name) in installed for name in names)
+
+
+def installed_distributions() -> list[Distribution]:
+    return find_distributions([folder for folder in sys.path if os.path.isdir(folder)])
 
 
 def has_pip() -> bool:

@@ -18,7 +18,9 @@ class Project:
     dir: str
     name: str
     roots: list[str]
-    scripts: dict[str, str] = field(default_factory=dict)
+    version: str = ""
+    summary: str = ""
+    entry_points: dict[str, dict[str, str]] | None = None
     extras: dict[str, list[str]] = field(default_factory=dict)
     test_extras: list[str] = field(default_factory=list)
     requirements: list[Requirements] = field(default_factory=list)

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib import machinery
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder
 
 TYPE_CHECKING = False  # Type checkers take this as true, and `typing` is slow to import.
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from types import ModuleType
 
-    from _typeshed.importlib import MetaPathFinderProtocol, PathEntryFinderProtocol
+    from _typeshed.importlib import MetaPathFinderProtocol
 
 
 class Settings:
@@ -24,8 +25,9 @@ class Settings:
     Attributes:
         workspace: The workspace's folder.
         moves: Each folder of the user's code, with its counterpart in the workspace.
-        hidden: The modules of the project's installed copies.
+        hidden: The modules of the project's installed copies, and of dropped packages.
         hidden_in: The folders that hold those modules.
+        hidden_metadata: The metadata of the project's installs, and of dropped packages.
         roots: The workspace's source folders for each project, by its normalized name.
     """
 
@@ -35,12 +37,14 @@ class Settings:
         moves: list[tuple[str, str]],
         hidden: list[str],
         hidden_in: list[str],
+        hidden_metadata: list[str],
         roots: dict[str, list[str]],
     ) -> None:
         self.workspace = workspace
         self.moves = moves
         self.hidden = hidden
         self.hidden_in = hidden_in
+        self.hidden_metadata = hidden_metadata
         self.roots = roots
 
     def in_workspace(self, path: str) -> str:
@@ -63,8 +67,9 @@ def main(settings: Settings) -> None:
         if not is_within(os.path.realpath(sys.prefix), settings.workspace):
             put_sources_before_copies(settings)
         run_next_sitecustomize()
-    elif settings.hidden:
-        hide_copies(settings)
+    elif settings.hidden_metadata:
+        hide_modules(settings)
+        hide_metadata(settings)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -108,41 +113,50 @@ def redirect_editable_hooks(settings: Settings) -> None:
             mapping.update({name: settings.in_workspace(path) for name, path in mapping.items()})
 
 
-class HidingFinder:
-    """Finds the modules of one folder, but for the hidden ones."""
+class HidingFinder(FileFinder):
+    """Finds the modules of one folder, but for the hidden ones.
 
-    def __init__(self, finder: PathEntryFinderProtocol, hidden: list[str]) -> None:
-        self.finder = finder
+    `pkgutil` and `pkg_resources` look into a folder only if its finder is a `FileFinder`.
+    """
+
+    def __init__(self, folder: str, hidden: list[str]) -> None:
+        super().__init__(
+            folder,
+            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+            (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+            (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+        )
         self.hidden = hidden
 
-    def __getattr__(self, name: str) -> object:
-        return getattr(self.finder, name)
-
-    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
-        return None if name in self.hidden else self.finder.find_spec(name, target)
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        return None if fullname in self.hidden else super().find_spec(fullname, target)
 
 
-def hide_copies(settings: Settings) -> None:
-    """Hides the project's installed copy, in each folder that holds one or holds its namespace."""
-    import pkgutil
-
-    other_hooks = list(sys.path_hooks)
+def hide_modules(settings: Settings) -> None:
+    """Hides modules in each folder that holds one or holds its namespace."""
 
     def hook(folder: str) -> HidingFinder:
-        if folder in settings.hidden_in:
-            for other_hook in other_hooks:
-                try:
-                    return HidingFinder(other_hook(folder), settings.hidden)
-                except ImportError:
-                    pass
-        raise ImportError(folder)
+        if folder not in settings.hidden_in:
+            raise ImportError(folder)
+        return HidingFinder(folder, settings.hidden)
 
-    # `pkgutil.iter_modules` chooses by the finder's class, through a function that has no stub.
-    list_modules = pkgutil.iter_importer_modules  # type: ignore[attr-defined]
-    list_modules.register(HidingFinder, lambda it, prefix="": list_modules(it.finder, prefix))
     sys.path_hooks.insert(0, hook)
     for folder in settings.hidden_in:
         sys.path_importer_cache.pop(folder, None)
+
+
+def hide_metadata(settings: Settings) -> None:
+    """Hides packages from `importlib.metadata`, which Python 3.7 lacks."""
+    find_all = getattr(PathFinder, "find_distributions", None)
+    if find_all is None:
+        return
+
+    def find_visible(*args: object, **kwargs: object) -> Iterator[object]:
+        for distribution in find_all(*args, **kwargs):
+            if str(getattr(distribution, "_path", "")) not in settings.hidden_metadata:
+                yield distribution
+
+    PathFinder.find_distributions = staticmethod(find_visible)  # type: ignore[assignment,method-assign]
 
 
 def put_sources_before_copies(settings: Settings) -> None:
