@@ -65,6 +65,10 @@ impl AgentGit {
         git
     }
 
+    pub(super) fn is_staged(&self, path: &Path) -> bool {
+        self.staged.as_ref().is_some_and(|staged| staged.paths.contains_key(path))
+    }
+
     /// Whether the agent has asked for `path` to be committed, although set-up wrote it.
     pub(super) fn includes(&self, path: &Path) -> bool {
         self.included.iter().any(|included| path.starts_with(included))

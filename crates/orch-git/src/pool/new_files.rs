@@ -43,6 +43,74 @@ pub(super) struct NewFiles {
     pub(super) kept: Vec<PathBuf>,
 }
 
+/// The part of a listing that an agent wrote, without caches.
+#[derive(Default)]
+struct Written<'a> {
+    files: Vec<&'a PathBuf>,
+    /// Folders of packages that set-up did not make.
+    installs: Vec<&'a PathBuf>,
+    /// Folders made by `git worktree add`. These paths start at the folder.
+    worktrees: Vec<&'a Path>,
+    edited_copies: Vec<Omission>,
+}
+
+/// Which files of a cache, or of a folder like one, count as written.
+#[derive(Clone, Copy, PartialEq)]
+enum Counted {
+    Staged,
+    Nothing,
+}
+
+impl<'a> Written<'a> {
+    fn find(folder: &Folder, listed: &'a [Untracked], git: &AgentGit, before: Before<'_>) -> Self {
+        let mut written = Self::default();
+        let mut cache: Option<(&Path, Counted)> = None;
+        for entry @ Untracked { path, kind, .. } in listed {
+            if before.terms.is_copied(path) {
+                written.edited_copies.extend(before.edited_copy(entry));
+                continue;
+            }
+            if !cache.is_some_and(|(top, _)| path.starts_with(top)) {
+                cache = written.as_cache(folder, entry, before).map(|it| (path.as_path(), it));
+            }
+            let relative = folder.relative(path);
+            if *kind == Kind::File
+                && cache.is_none_or(|(_, it)| it == Counted::Staged && git.is_staged(relative))
+                && (!before.has_content(entry) || git.includes(relative))
+            {
+                written.files.push(path);
+            }
+        }
+        written.installs.retain(|top| !written.files.iter().any(|path| path.starts_with(top)));
+        written
+    }
+
+    /// What counts inside `entry` if it is a cache, packages or a git folder. Notes the last two.
+    fn as_cache(
+        &mut self,
+        folder: &Folder,
+        entry: &'a Untracked,
+        before: Before<'_>,
+    ) -> Option<Counted> {
+        let path = &entry.path;
+        if path.ends_with(".git") {
+            let checkout = folder.relative(path).parent();
+            self.worktrees.extend(checkout.filter(|it| is_worktree(folder, it)));
+            Some(Counted::Nothing)
+        } else if caches::is_cache(path) {
+            Some(Counted::Staged)
+        } else if entry.in_packages && before.was_made(path) {
+            Some(Counted::Nothing)
+        } else if entry.in_packages && before.is_installed(path) {
+            self.installs.push(path);
+            Some(Counted::Staged)
+        } else {
+            (entry.kind == Kind::Folder && caches::is_tagged(&before.top.join(path)))
+                .then_some(Counted::Nothing)
+        }
+    }
+}
+
 impl NewFiles {
     pub(super) async fn sort(
         folder: &Folder,
@@ -50,46 +118,9 @@ impl NewFiles {
         git: &AgentGit,
         before: Before<'_>,
     ) -> Result<Self> {
-        let mut sorted = Self::default();
-        let (mut written, mut installs, mut worktrees) = (Vec::new(), Vec::new(), Vec::new());
-        let is_staged = |path: &Path| {
-            git.staged.as_ref().is_some_and(|it| it.paths.contains_key(folder.relative(path)))
-        };
-        // The folder that the listing is in, of which only staged files count, or none at all.
-        let mut passing: Option<(&Path, bool)> = None;
-        for entry @ Untracked { path, kind, .. } in listed {
-            passing = passing.filter(|(above, _)| path.starts_with(above));
-            if passing.is_none() {
-                let is_folder = *kind == Kind::Folder;
-                if before.terms.is_copied(path) {
-                    sorted.omitted.extend(before.edited_copy(entry));
-                    continue;
-                } else if path.ends_with(".git") {
-                    if *kind == Kind::File {
-                        worktrees.extend(
-                            folder.relative(path).parent().filter(|it| is_worktree(folder, it)),
-                        );
-                    }
-                    passing = Some((path, false));
-                } else if entry.in_packages && before.is_installed(path) {
-                    installs.extend(
-                        (!before.was_made(path) && !caches::is_cache(path)).then_some(path),
-                    );
-                    passing = Some((path, !before.was_made(path)));
-                } else if is_folder && caches::is_tagged(&before.top.join(path)) {
-                    passing = Some((path, false));
-                } else if caches::is_cache(path) {
-                    passing = Some((path, true));
-                }
-            }
-            let counts = passing.is_none_or(|(_, if_staged)| if_staged && is_staged(path));
-            let is_new = || !before.has_content(entry) || git.includes(folder.relative(path));
-            if counts && *kind == Kind::File && is_new() {
-                written.push(path);
-            }
-        }
-        installs.retain(|packages| !written.iter().any(|path| path.starts_with(packages)));
-
+        let Written { files: written, installs, worktrees, edited_copies } =
+            Written::find(folder, listed, git, before);
+        let mut sorted = Self { omitted: edited_copies, ..Self::default() };
         let asked =
             written.iter().chain(&installs).flat_map(|path| folder.relative(path).ancestors());
         let asked: HashSet<_> = asked.filter(|path| !path.as_os_str().is_empty()).collect();
@@ -109,7 +140,7 @@ impl NewFiles {
                 .filter_map(|it| Some((folder.prefix.join(it), obstacle(it)?)))
                 .last();
             let in_submodule = || (relative != path).then(|| (path.clone(), IN_SUBMODULE));
-            match outermost.or_else(in_submodule).filter(|_| !is_staged(path)) {
+            match outermost.or_else(in_submodule).filter(|_| !git.is_staged(relative)) {
                 Some(group) => groups.entry(group).or_default().push(path),
                 None => sorted.work.push(relative.to_owned()),
             }
@@ -162,7 +193,7 @@ impl Before<'_> {
     fn is_installed(&self, path: &Path) -> bool {
         let is_packages = |it: &&Path| caches::is_packages(&self.top.join(it));
         let outermost = path.ancestors().filter(is_packages).last().unwrap_or(path);
-        self.was_made(outermost) || !caches::only_looks_installed(self.top, outermost)
+        !caches::only_looks_installed(self.top, outermost)
     }
 
     fn was_made(&self, path: &Path) -> bool {

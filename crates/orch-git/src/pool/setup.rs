@@ -61,6 +61,14 @@ pub enum SetupEnd {
     Inconclusive,
 }
 
+/// How much of the last set-up's output is good for the commit that is checked out now.
+enum Standing {
+    Current,
+    /// Only its packages. These files and folders that it read have changed, if any.
+    Outdated(Vec<String>),
+    Useless,
+}
+
 impl WriterLease {
     /// Keeps as much of the last set-up's output as is still good for the one that `key` names, and says
     /// if that must run. With no key there is no set-up. Call it after copying files in.
@@ -73,30 +81,15 @@ impl WriterLease {
 
         let mut update = None;
         if let Some(last) = self.installed.take() {
-            // git may have collected the commit that it ran on.
-            let changes = match last.key.is_some() && last.key == key {
-                true => self.slot.repo.changes(&last.commit, &self.start().commit).await.ok(),
-                false => None,
-            };
-            if let Some(changes) = changes
-                && let Changed::Inputs(inputs) = last.reads.affected_by(&changes)
-            {
-                let may_find_other_paths = last.may_depend_on_paths(&changes, &self.top);
-                let sees_another_commit =
-                    last.reads.has_head() && last.commit != self.start().commit;
-                let [before, after] = &last.git_config;
-                if inputs.is_empty()
-                    && !may_find_other_paths
-                    && last.is_whole
-                    && !repeats
-                    && !sees_another_commit
-                    && *before == git_config
-                {
-                    fs::write(&config_file, after).at(&config_file)?;
+            match self.standing(&last, key.as_deref()).await {
+                Standing::Current if !repeats && last.git_config[0] == git_config => {
+                    fs::write(&config_file, &last.git_config[1]).at(&config_file)?;
                     self.installed = Some(last);
                     return Ok(None);
                 }
-                update = Some((last.reads.clone(), inputs));
+                Standing::Current => update = Some((last.reads.clone(), Vec::new())),
+                Standing::Outdated(inputs) => update = Some((last.reads.clone(), inputs)),
+                Standing::Useless => {}
             }
             self.remove_output(last, update.is_some()).await?;
         }
@@ -185,6 +178,25 @@ impl WriterLease {
         let ignored = staging::ignored(top, &made).await?;
         written.extend(made.into_iter().filter(|path| !ignored.contains(*path)).map(text_of));
         Ok(written)
+    }
+
+    async fn standing(&self, last: &Installed, key: Option<&str>) -> Standing {
+        let commit = &self.start().commit;
+        if key.is_none() || last.key.as_deref() != key {
+            return Standing::Useless;
+        }
+        // git may have collected the commit that it ran on.
+        let Ok(changes) = self.slot.repo.changes(&last.commit, commit).await else {
+            return Standing::Useless;
+        };
+        let Changed::Inputs(inputs) = last.reads.affected_by(&changes) else {
+            return Standing::Useless;
+        };
+        let sees_other_history = last.reads.has_head() && last.commit != *commit;
+        let is_affected = !inputs.is_empty()
+            || sees_other_history
+            || last.may_depend_on_paths(&changes, &self.top);
+        if is_affected || !last.is_whole { Standing::Outdated(inputs) } else { Standing::Current }
     }
 
     async fn remove_output(&self, last: Installed, keeps_packages: bool) -> Result<()> {
