@@ -22,6 +22,9 @@ use crate::{Error, Result};
 const UNFINISHED: [(&str, &str); 3] =
     [("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("sequencer", "cherry-pick")];
 
+/// The name of each stash in [`AgentGit::elsewhere`].
+pub(super) const STASH: &str = "a stash";
+
 /// The git setting with which an agent names a path that set-up wrote, to have it committed. Staging
 /// cannot say that, since `git add -A` stages such files too.
 pub const INCLUDE_KEY: &str = "orch.include";
@@ -47,7 +50,7 @@ pub(super) struct Staged {
     pub(super) paths: HashMap<PathBuf, bool>,
     /// Whether this began as orch's index, so that a missing path was taken out on purpose.
     pub(super) is_complete: bool,
-    unmerged: Vec<String>,
+    pub(super) unmerged: Vec<String>,
 }
 
 impl AgentGit {
@@ -127,9 +130,8 @@ impl AgentGit {
             }
             if repo.find_reference("refs/stash").is_ok() {
                 let stashes = repo.reflog("refs/stash")?;
-                elsewhere.extend(
-                    stashes.iter().map(|it| ("a stash".to_owned(), commit_id(it.id_new()))),
-                );
+                elsewhere
+                    .extend(stashes.iter().map(|it| (STASH.to_owned(), commit_id(it.id_new()))));
             }
         }
         let mut included = Vec::new();

@@ -30,6 +30,26 @@ const PACKAGE_FOLDERS: &[&str] =
 /// A folder that holds one of these is a virtualenv, a conda environment or Composer's.
 const PACKAGE_MARKERS: &[&str] = &["pyvenv.cfg", "conda-meta", "composer/installed.json"];
 
+/// What an installer rewrites among its packages at each run, even with nothing to install.
+const INSTALLERS_NOTES: &[&str] = &[
+    "*.dist-info",
+    "*.pth",
+    ".bin",
+    ".cache",
+    ".lock",
+    ".modules.yaml",
+    ".package-lock.json",
+    ".pnpm-workspace-state*",
+    ".tmp",
+    ".yarn-*",
+    "__editable__*",
+    "_editable_*",
+    "autoload*.php",
+    "bin",
+    "installed.*",
+    "lock.yaml",
+];
+
 const FIXTURE_FOLDERS: &[&str] = &["*fixture", "*fixtures", "*fixtures__", "testdata"];
 
 /// Where builds and test runs usually write, at the top of a project.
@@ -93,6 +113,11 @@ const MANIFESTS: &[&str] = &[
 /// Whether the folder at `path` is where a package manager installs.
 pub(super) fn is_packages(path: &Path) -> bool {
     is_named(path, PACKAGE_FOLDERS) || PACKAGE_MARKERS.iter().any(|it| path.join(it).exists())
+}
+
+/// Whether `path`, among installed packages, is the installer's own record or launcher.
+pub(super) fn is_installers_note(path: &Path) -> bool {
+    path.ancestors().any(|it| is_named(it, INSTALLERS_NOTES))
 }
 
 /// Whether `path` is a cache by its name.

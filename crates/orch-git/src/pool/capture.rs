@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use orch_core::id::{CommitId, TreeId};
 
-use super::agent_git::{AgentGit, Staged, published_head};
+use super::agent_git::{AgentGit, STASH, Staged, published_head};
+use super::defects;
 use super::folder::Folder;
 use super::installed::Installed;
-use super::left_out::{LeftOut, Omission, Work};
+use super::left_out::{self, Earlier, LeftOut, Omission, Work};
 use super::new_files::{Before, NewFiles};
 use super::slot::Slot;
 use super::staging::{self, Edits};
-use super::submodules;
 use super::terms::Terms;
 use super::untracked::{self, Submodules};
 use crate::error::quoted;
@@ -33,12 +33,24 @@ pub(super) async fn work(
         }
     }
     let before = Before { top: &top.path, terms, installed };
-    let local = [Some(slot.pool()), top.repo.root()].into_iter().flatten().collect();
-    let mut capture = Capture { before, local, left_out: LeftOut::default() };
+    let mut capture = Capture { before, left_out: LeftOut::default() };
     let git = AgentGit::of(top).await;
     let tree = capture.tree(top, &git).await?;
-    capture.left_out.defects.extend(submodules::unreachable(slot, top, &tree).await?);
-    for (name, commit) in &git.elsewhere {
+
+    // An attempt that goes on from an unfinished one answers for both.
+    let Earlier { origin, unsettled } = left_out::earlier(top).await?;
+    let LeftOut { defects, omitted, unsettled: now, .. } = &mut capture.left_out;
+    defects.extend(defects::find(slot, top, &origin, &tree).await?);
+    let marked = top.repo.with_conflict_markers(&tree, &unsettled.conflicts).await?;
+    defects.extend(
+        (!marked.is_empty()).then(|| format!("conflict markers are left in {}", quoted(&marked))),
+    );
+    now.conflicts.extend(marked);
+    omitted.extend(
+        unsettled.submodules.iter().map(|it| Omission { text: it.clone(), may_be_work: false }),
+    );
+    now.submodules.extend(unsettled.submodules);
+    for (name, commit) in git.elsewhere.iter().chain(&unsettled.commits) {
         capture.keep_commit(top, &git, name, commit, &tree).await?;
     }
     capture.left_out.keep(top, tree).await
@@ -46,8 +58,6 @@ pub(super) async fn work(
 
 struct Capture<'a> {
     before: Before<'a>,
-    /// The folders that only this machine has.
-    local: Vec<&'a Path>,
     left_out: LeftOut,
 }
 
@@ -55,6 +65,10 @@ impl Capture<'_> {
     /// The commit of `folder`, with the agent's changes.
     async fn tree(&mut self, folder: &Folder, git: &AgentGit) -> Result<TreeId> {
         self.left_out.defects.extend(git.unfinished().map(|why| why.to_string()));
+        self.left_out
+            .unsettled
+            .conflicts
+            .extend(git.staged.iter().flat_map(|it| it.unmerged.clone()));
         // A slot that lost its index can still be compared with its commit, by content.
         if !folder.index.exists() {
             folder.git("read-tree").args([folder.revision.commit.as_str()]).run().await?;
@@ -75,9 +89,6 @@ impl Capture<'_> {
         });
         let new = NewFiles::sort(&remaining, &listed, git, self.before).await?;
         edits.written.extend(new.work);
-        self.left_out
-            .defects
-            .extend(edits.written.iter().filter_map(|it| local_link(folder, it, &self.local)));
         self.left_out.omitted.extend(new.omitted);
         self.left_out.files.extend(new.kept);
 
@@ -152,13 +163,14 @@ impl Capture<'_> {
         let kept = repo.internal_commit(&tree, &commits, "Edits inside a submodule").await?.commit;
         let name = OwnRef::hidden(format_args!("kept/{}", kept.short()))?;
         repo.set_ref(&name, &kept).await?;
-        self.left_out.defects.push(format!(
-            "edits and commits inside the submodule {} ({}) cannot be part of a commit of this repository; \
-             they are kept as {name} in {}",
-            text_of(&folder.prefix),
-            quoted(&edited),
-            repo.git_dir().display()
-        ));
+        let (path, edited, place) =
+            (text_of(&folder.prefix), quoted(&edited), repo.git_dir().display());
+        let what = format!("edits and commits inside the submodule {path} ({edited})");
+        let kept = format!("kept as {name} in {place}");
+        self.left_out
+            .defects
+            .push(format!("{what} cannot be part of a commit of this repository; they are {kept}"));
+        self.left_out.unsettled.submodules.push(format!("{what}, {kept}"));
         Ok(start.clone())
     }
 
@@ -188,23 +200,15 @@ impl Capture<'_> {
         if !missing.is_empty() {
             let mut paths: Vec<_> = missing.iter().map(|path| text_of(path)).collect();
             paths.sort();
+            let command = if name == STASH { "stash apply" } else { "merge" };
+            let (short, paths) = (commit.short(), quoted(&paths));
             let text =
-                format!("{name} (commit {}, which changes {})", commit.short(), quoted(&paths));
+                format!("{name} with changes to {paths} (`git {command} {short}` brings it back)");
             self.left_out.omitted.push(Omission { text, may_be_work: true });
-            self.left_out.commits.push(commit.clone());
+            self.left_out.unsettled.commits.push((name.to_owned(), commit.clone()));
         }
         Ok(())
     }
-}
-
-/// What is wrong with `path`, if it is a symlink that leads into one of the `local` folders. It would
-/// work for a gate, and in no clone.
-fn local_link(folder: &Folder, path: &Path, local: &[&Path]) -> Option<String> {
-    let target = folder.path.join(path).read_link().ok()?;
-    local.iter().any(|it| target.starts_with(it)).then(|| {
-        let (path, target) = (text_of(&folder.prefix.join(path)), text_of(&target));
-        format!("the symlink {path} leads to {target}, which no clone has; make it relative")
-    })
 }
 
 /// Follows `git rm --cached` for the files that are now ignored. One that was also edited becomes a new

@@ -10,6 +10,7 @@ use orch_core::id::CommitId;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::caches;
 use super::disk::{remove, replace};
 use super::folder::Folder;
 use super::reads::Reads;
@@ -90,10 +91,11 @@ impl Installed {
     }
 
     /// Whether `changes`, which lead to `top`, add or remove a path that set-up may have looked for
-    /// without reading it. No access time shows that. Only a set-up that turns code into other files is
-    /// in doubt, or one whose output has lost the folder that it is in.
+    /// without reading it. No access time shows that. A set-up that reads nothing of the commit can only
+    /// miss a folder that it wrote to, and a new file is taken to matter only to one that makes more
+    /// than packages.
     pub(super) fn may_depend_on_paths(&self, changes: &[Change], top: &Folder) -> bool {
-        let generates = self.files().next().is_some() && self.reads.has_any();
+        let looks = self.reads.has_any();
         let holds_output = |folder: &Path| {
             let inside = text_of(folder) + "/";
             self.outputs
@@ -103,12 +105,21 @@ impl Installed {
         };
         changes.iter().any(|Change { kind, path }| match kind {
             ChangeKind::Modified => false,
-            ChangeKind::Added => generates,
+            ChangeKind::Added => looks && self.files().next().is_some(),
             ChangeKind::Deleted => {
-                generates
-                    || path.ancestors().any(|it| !top.folders.contains(it) && holds_output(it))
+                looks || path.ancestors().any(|it| !top.folders.contains(it) && holds_output(it))
             }
         })
+    }
+
+    /// Whether a run on top of these packages, which left `outputs`, generated files among them. Then the
+    /// others may hold what an earlier run generated from code that is gone.
+    pub(super) fn was_generated_into(&self, outputs: &BTreeMap<String, Output>) -> bool {
+        let packages = outputs.iter().filter(|(_, it)| it.in_packages && it.stamp.is_file());
+        let (old, new): (Vec<_>, Vec<_>) = packages.partition(|(path, it)| {
+            self.outputs.get(*path).is_some_and(|old| old.stamp == it.stamp)
+        });
+        !old.is_empty() && new.iter().any(|(path, _)| !caches::is_installers_note(Path::new(path)))
     }
 
     /// Notes what has been changed or removed since, given all that is `present`.

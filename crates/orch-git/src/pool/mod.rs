@@ -23,6 +23,7 @@ mod agent_git;
 mod caches;
 mod capture;
 mod cargo;
+mod defects;
 mod disk;
 mod folder;
 mod installed;

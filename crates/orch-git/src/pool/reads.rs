@@ -65,7 +65,15 @@ impl Reads {
                 text_of(&folder.prefix.join(path).components().collect::<PathBuf>())
             };
             let is_read = |path: &&PathBuf| was_read(&folder.path.join(path));
-            reads.files.extend(folder.files.iter().filter(is_read).map(name));
+            // A program that copies a folder need not read an empty file.
+            let is_copied = |path: &&PathBuf| {
+                let on_disk = folder.path.join(path);
+                on_disk.parent().is_some_and(was_read)
+                    && on_disk.metadata().is_ok_and(|it| it.len() == 0)
+            };
+            reads
+                .files
+                .extend(folder.files.iter().filter(|it| is_read(it) || is_copied(it)).map(name));
             reads.folders.extend(folder.folders.iter().map(|path| (name(path), is_read(&path))));
         }
         reads

@@ -3,6 +3,7 @@
 use super::capture;
 use super::folder::Folder;
 use super::installed::Installed;
+use super::left_out::RESCUE_MESSAGE;
 use super::slot::Slot;
 use super::terms::Terms;
 use crate::{Error, OwnRef, Result};
@@ -29,7 +30,7 @@ async fn save(slot: &Slot, terms: &Terms, name: &OwnRef) -> Result<bool> {
     let earlier = earlier.filter(|earlier| *earlier != terms.start.commit);
     let parents: Vec<_> =
         [terms.start.commit.clone()].into_iter().chain(work.kept).chain(earlier).collect();
-    let rescued = slot.repo.internal_commit(&work.tree, &parents, "Interrupted work").await?;
+    let rescued = slot.repo.internal_commit(&work.tree, &parents, RESCUE_MESSAGE).await?;
     match slot.repo.set_ref(name, &rescued.commit).await? {
         Some(in_use) => Err(Error::InvalidRef(in_use.branch.to_string())),
         None => Ok(true),

@@ -38,8 +38,8 @@ pub struct DueSetup {
     key: String,
     can_see_reads: bool,
     git_config: String,
-    /// If the last run's packages were left in place: what it read, and what has changed of that.
-    update: Option<(Reads, Vec<String>)>,
+    /// If the last run's packages were left in place: its record, and what it read that has changed.
+    update: Option<(Arc<Installed>, Vec<String>)>,
 }
 
 impl DueSetup {
@@ -56,7 +56,7 @@ impl DueSetup {
 pub enum SetupEnd {
     /// It is what a fresh clone would give.
     Conclusive,
-    /// It ran on top of earlier packages, and failed or did not read what had changed. Lease the slot
+    /// It ran on top of earlier packages, and failed, wrote among them or did not read what had changed. Lease the slot
     /// again: it will start without them.
     Inconclusive,
 }
@@ -81,17 +81,18 @@ impl WriterLease {
 
         let mut update = None;
         if let Some(last) = self.installed.take() {
-            match self.standing(&last, key.as_deref()).await {
+            let changed = match self.standing(&last, key.as_deref()).await {
                 Standing::Current if !repeats && last.git_config[0] == git_config => {
                     fs::write(&config_file, &last.git_config[1]).at(&config_file)?;
                     self.installed = Some(last);
                     return Ok(None);
                 }
-                Standing::Current => update = Some((last.reads.clone(), Vec::new())),
-                Standing::Outdated(inputs) => update = Some((last.reads.clone(), inputs)),
-                Standing::Useless => {}
-            }
-            self.remove_output(last, update.is_some()).await?;
+                Standing::Current => Some(Vec::new()),
+                Standing::Outdated(inputs) => Some(inputs),
+                Standing::Useless => None,
+            };
+            update = changed.map(|inputs| (Arc::new(last), inputs));
+            self.remove_output(update.as_ref().map(|(last, _)| Arc::clone(last))).await?;
         }
 
         let Some(key) = key else { return Ok(None) };
@@ -125,8 +126,10 @@ impl WriterLease {
 
         let mut is_conclusive = true;
         if let Some((earlier, inputs)) = update {
-            is_conclusive = passed && inputs.iter().all(|input| reads.has(input));
-            reads.extend(&earlier);
+            is_conclusive = passed
+                && inputs.iter().all(|input| reads.has(input))
+                && (earlier.commit == self.start().commit || !earlier.was_generated_into(&outputs));
+            reads.extend(&earlier.reads);
         }
         let copies = self.terms.copies.clone();
         self.note_copies().await?;
@@ -199,12 +202,13 @@ impl WriterLease {
         if is_affected || !last.is_whole { Standing::Outdated(inputs) } else { Standing::Current }
     }
 
-    async fn remove_output(&self, last: Installed, keeps_packages: bool) -> Result<()> {
+    /// Removes all that an earlier set-up made, but for the packages of `kept`.
+    async fn remove_output(&self, kept: Option<Arc<Installed>>) -> Result<()> {
         let (top, terms) = (Arc::clone(&self.top), self.terms.clone());
         let keep = move |entry: &Untracked| match entry.kind {
             _ if terms.is_copied(&entry.path) => true,
-            Kind::CheckedCache => keeps_packages || !entry.in_packages,
-            _ => keeps_packages && entry.in_packages && last.is_intact(entry),
+            Kind::CheckedCache => kept.is_some() || !entry.in_packages,
+            _ => entry.in_packages && kept.as_ref().is_some_and(|kept| kept.is_intact(entry)),
         };
         self.slot
             .on_disk(move |slot| {

@@ -67,12 +67,14 @@ pub(super) async fn load(slot: &Slot, parent: &mut Folder) -> Result<()> {
 
 /// What is wrong with each submodule whose URL is new in `tree`, and does not have its commit. The
 /// user's own copy would hide that from the gates.
-pub(super) async fn unreachable(slot: &Slot, top: &Folder, tree: &TreeId) -> Result<Vec<String>> {
+pub(super) async fn unreachable(
+    slot: &Slot,
+    top: &Folder,
+    origin: &TreeId,
+    tree: &TreeId,
+) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    if *tree == top.revision.tree || !top.path.join(".gitmodules").exists() {
-        return Ok(problems);
-    }
-    let before = declared_in(&top.repo, &top.revision.tree).await?;
+    let before = declared_in(&top.repo, origin).await?;
     for declared in declared_in(&top.repo, tree).await? {
         if declared.is_skipped || before.iter().any(|it| it.url == declared.url) {
             continue;

@@ -41,6 +41,10 @@ pub(super) enum Kind {
 pub(super) struct Stamp(u64, u32, u64, i64, i64);
 
 impl Stamp {
+    pub(super) fn is_file(self) -> bool {
+        self.1 & 0o170_000 == 0o100_000
+    }
+
     pub(super) fn of(file: &Metadata) -> Self {
         let (inode, mode, size) = (file.ino(), file.mode(), file.size());
         if file.is_dir() {

@@ -169,19 +169,14 @@ async fn reset(slot: &Slot, top: &Arc<Folder>) -> Result<(Option<Installed>, Pat
     for folder in top.all() {
         folder.check_out(|git| git).await?;
     }
-    let is_noticed = match last.filter(|_| !built.is_empty()) {
-        Some(last) => slot
-            .repo
-            .changes(&last, &top.revision.commit)
-            .await
-            .is_ok_and(|it| it.iter().all(cargo::notices)),
-        None => built.is_empty(),
+    let changes = match last.filter(|_| !built.is_empty()) {
+        Some(last) => slot.repo.changes(&last, &top.revision.commit).await.ok(),
+        None => None,
     };
     let top = Arc::clone(top);
     let finish = move |_: &Slot| {
-        if !is_noticed {
-            cargo::forget_own_packages(&top, built.iter().map(|entry| entry.path.as_path()))?;
-        }
+        let built: Vec<_> = built.into_iter().map(|entry| entry.path).collect();
+        cargo::forget_doubtful(&top, &built, changes.as_deref())?;
         top.all().into_iter().skip(1).try_for_each(|it| throwaway::create(it).map(drop))?;
         throwaway::create(&top)
     };

@@ -116,3 +116,26 @@ async fn a_detached_commit_a_worktree_and_a_fixture_that_looks_installed_are_kep
     assert_eq!(work.tree, lease.start().tree);
     user.git(["merge-base", "--is-ancestor", &detached, work.kept.unwrap().as_str()]);
 }
+
+#[tokio::test]
+async fn a_later_attempt_answers_for_what_an_earlier_one_left() {
+    let user = sample();
+    let pool = pool(&user).await;
+    let (lease, agent) = work(&pool, &user).await;
+    agent.write("a.txt", "stashed\n").git(["stash"]);
+    agent.write("a.txt", "committed\n").commit("Mine");
+    agent.try_git(["stash", "pop"]).unwrap_err();
+    std::os::unix::fs::symlink(agent.path().join("src"), agent.path().join("link")).unwrap();
+    drop(lease);
+
+    for _ in ["second", "third"] {
+        pool.rescue().await.unwrap();
+        let rescued = pool.repo().read_ref(&hidden("rescue")).await.unwrap().unwrap();
+        let mut lease = pool.writer(Checkout::for_agent(rescued.commit)).await.unwrap();
+        lease.begin_work(hidden("rescue")).await.unwrap();
+        let work = lease.snapshot().await.unwrap();
+        let [link, markers] = &work.defects[..] else { panic!("{work:?}") };
+        assert!(link.contains("symlink link") && markers.contains("a.txt"), "{work:?}");
+        assert!(omitted(&work)[0].contains("`git stash apply "), "{work:?}");
+    }
+}

@@ -22,7 +22,7 @@ async fn set_up(pool: &Pool, user: &TestRepo, script: &str) -> (WriterLease, Tes
     unreachable!("a set-up from nothing is conclusive")
 }
 
-const INSTALL: &str = "mkdir -p node_modules/dep; echo >>node_modules/dep/runs";
+const INSTALL: &str = "mkdir -p node_modules/dep/bin; echo >>node_modules/dep/bin/runs";
 
 #[tokio::test]
 async fn output_stays_while_the_code_changes_and_all_else_goes() {
@@ -37,7 +37,7 @@ async fn output_stays_while_the_code_changes_and_all_else_goes() {
 
     user.write("a.txt", "edit").write("new.txt", "").remove("src/b.txt").commit("Change the code");
     let (_lease, files, runs) = set_up(&pool, &user, &script).await;
-    assert_eq!((runs, files.read("node_modules/dep/runs")), (0, "\n".into()));
+    assert_eq!((runs, files.read("node_modules/dep/bin/runs")), (0, "\n".into()));
     assert_eq!(files.git(["config", "core.hooksPath"]), ".githooks");
     for path in litter.into_iter().chain(["target", "test", "src"]) {
         assert!(!files.path().join(path).exists(), "{path}");
@@ -47,15 +47,15 @@ async fn output_stays_while_the_code_changes_and_all_else_goes() {
 #[tokio::test]
 async fn packages_that_were_edited_or_removed_are_installed_from_nothing() {
     let damages: [fn(&TestRepo); 2] = [
-        |files| _ = files.write("node_modules/dep/runs", "x"),
-        |files| _ = files.remove("node_modules/dep/runs"),
+        |files| _ = files.write("node_modules/dep/bin/runs", "x"),
+        |files| _ = files.remove("node_modules/dep/bin/runs"),
     ];
     let user = sample();
     let pool = pool(&user).await;
     for damage in damages {
         damage(&set_up(&pool, &user, INSTALL).await.1);
         let (_lease, files, runs) = set_up(&pool, &user, INSTALL).await;
-        assert_eq!((runs, files.read("node_modules/dep/runs")), (1, "\n".into()));
+        assert_eq!((runs, files.read("node_modules/dep/bin/runs")), (1, "\n".into()));
     }
 }
 
@@ -67,7 +67,7 @@ async fn a_set_up_that_builds_runs_again_on_top_of_its_packages_when_what_it_rea
     let after = async |message| {
         user.commit(message);
         let (_lease, files, runs) = set_up(&pool, &user, &script).await;
-        (runs, files.read("node_modules/dep/runs").len(), files.read("target/all"))
+        (runs, files.read("node_modules/dep/bin/runs").len(), files.read("target/all"))
     };
     set_up(&pool, &user, &script).await;
 
@@ -153,17 +153,19 @@ async fn what_set_up_wrote_is_not_work_and_the_agents_edits_beside_it_are() {
 
 #[tokio::test]
 async fn only_what_cargo_checks_stays_of_its_build_folder() {
-    let user = TestRepo::with_files([
-        ("Cargo.toml", "package.name = 'app'"),
-        ("main.rs", ""),
-        ("query.sql", ""),
-    ]);
+    let manifests =
+        [("Cargo.toml", "package.name = 'app'"), ("gen/Cargo.toml", "package.name = 'gen'")];
+    let user = TestRepo::with_files(manifests.into_iter().chain([
+        ("src/main.rs", ""),
+        ("data.rs", ""),
+        ("a.sql", ""),
+    ]));
     let pool = pool(&user).await;
     let built = [
-        "deps/libdep.rlib",
         ".fingerprint/dep-1/x",
         ".fingerprint/app-2/x",
-        "build/app-3/out",
+        ".fingerprint/gen-3/x",
+        "build/gen-4/out",
         "app",
     ];
     let left_after = async |edited: &str| {
@@ -172,13 +174,43 @@ async fn only_what_cargo_checks_stays_of_its_build_folder() {
             .iter()
             .chain(&[".cargo-lock"])
             .for_each(|it| _ = files.write(format!("target/debug/{it}"), ""));
+        files.write("target/debug/deps/app-2.d", "app-2: src/main.rs\n\nsrc/main.rs:\n");
         drop(lease);
         user.write(edited, "edit").commit("Edit");
         let (lease, ..) = set_up(&pool, &user, "").await;
         built.map(|path| lease.path().join("target/debug").join(path).exists())
     };
-    assert_eq!(left_after("main.rs").await, [true, true, true, true, false]);
-    assert_eq!(left_after("query.sql").await, [true, true, false, false, false]);
+    assert_eq!(left_after("src/main.rs").await, [true, true, false, false, false]);
+    for unlisted in ["data.rs", "a.sql"] {
+        assert_eq!(left_after(unlisted).await, [true, false, false, false, false]);
+    }
+}
+
+#[tokio::test]
+async fn what_set_up_makes_is_never_stale() {
+    let generate = "mkdir -p node_modules; test -e node_modules/dep || echo >node_modules/dep; echo >node_modules/$(cat a.txt)";
+    let cases: [(&str, fn(&TestRepo), &str); 3] = [
+        (generate, |user| _ = user.write("a.txt", "renamed"), "node_modules/a"),
+        (
+            "cat a.txt; mkdir -p node_modules; test -e src/b.txt && echo >node_modules/ok",
+            |user| _ = user.remove("src/b.txt"),
+            "node_modules/ok",
+        ),
+        (
+            "mkdir target; for it in src/*; do test -s $it || touch target/empty; done",
+            |user| _ = user.write("src/empty", "text"),
+            "target/empty",
+        ),
+    ];
+    for (script, change, stale) in cases {
+        let user = sample();
+        user.write("src/empty", "").commit("Add");
+        let pool = pool(&user).await;
+        assert!(set_up(&pool, &user, script).await.0.path().join(stale).exists(), "{script}");
+        change(&user);
+        user.commit("Change");
+        assert!(!set_up(&pool, &user, script).await.0.path().join(stale).exists(), "{script}");
+    }
 }
 
 #[tokio::test]

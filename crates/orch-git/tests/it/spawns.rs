@@ -59,7 +59,6 @@ async fn a_turn() {
     repo.record(&hidden("job"), &result, ()).await.unwrap();
     lease.release().await.unwrap();
     repo.recorded::<()>(&hidden("job")).await.unwrap();
-    let expected =
-        "diff-files update-index write-tree config commit-tree commit-tree update-ref update-ref";
+    let expected = "diff-files update-index write-tree diff-tree config commit-tree commit-tree update-ref update-ref";
     assert_eq!(commands(), expected);
 }

@@ -133,6 +133,9 @@ async fn a_filter_finds_its_key_in_the_users_git_folder() {
     assert_eq!((agent.read("k.enc"), agent.git(["status", "-s"])), ("plain".into(), "".into()));
     agent.write("k.enc", "abc").commit("Edit");
     assert_eq!(show(&user, tree(&lease).await, "k.enc"), "nop");
+
+    agent.remove("k.enc").write("moved.txt", "plain");
+    assert!(lease.snapshot().await.unwrap().defects[0].contains("moved.txt would not be"));
 }
 
 #[tokio::test]

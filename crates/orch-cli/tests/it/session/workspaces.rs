@@ -252,17 +252,21 @@ fn workspaces_that_would_find_the_checkouts_packages_are_refused() {
 
 #[test]
 fn a_secret_of_a_copied_file_and_a_link_into_the_workspace_go_back_to_the_author() {
-    let first = "cp .env .env.bak; ln -s $PWD/a.txt link; echo done >x.txt";
-    let world =
-        crew(&format!("if [ $CALL = 1 ]; then {first}; else rm .env.bak; ln -sf a.txt link; fi"));
+    let first = "cp keys.json keys.bak; grep URL .env >url; cp .env .env.bak; ln -s $PWD/a.txt link; echo done >x.txt";
+    let world = crew(&format!(
+        "if [ $CALL = 1 ]; then {first}; else rm *.bak .env.bak url; ln -sf a.txt link; fi"
+    ));
     world
         .repo
-        .write(".env", "API_KEY=0123456789\n")
-        .write("orch.toml", "workspace.copy = ['.env']");
+        .write(".env", "API_KEY=0123456789\nURL=db://me:long-password@host\n")
+        .write("keys.json", "[1]")
+        .write("orch.toml", "workspace.copy = ['.env', 'keys.json']");
 
     let session = run(&world, "x", &[]).json(0);
 
-    assert_has(&world.prompts("writer")[1], ".env.bak holds a secret");
+    for path in [".env.bak", "keys.bak", "url"] {
+        assert_has(&world.prompts("writer")[1], &format!("{path} holds a secret"));
+    }
     assert_has(&world.prompts("writer")[1], "the symlink link leads to");
     assert_eq!(files(&world, &session), "a.txt link x.txt");
 }

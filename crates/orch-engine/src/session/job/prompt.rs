@@ -92,6 +92,8 @@ pub(super) struct Situation {
     pub(super) culprits: Vec<Guilty>,
     /// Whether the files hold an unfinished attempt at this turn.
     pub(super) is_continued: bool,
+    /// Why that attempt could not be committed.
+    pub(super) defects: Vec<String>,
     pub(super) left_out: Vec<LeftOut>,
     pub(super) written_by_setup: Vec<String>,
     pub(super) failed_setup: Option<GateResult>,
@@ -118,6 +120,7 @@ pub(super) fn write(order: &Order, turn: &Turn, situation: &Situation) -> (Promp
         brief(prompt.notes(&turn.notes), order, &turn.brief, situation)
             .section("Merge conflicts", conflicts(&situation.conflicts))
             .section("The workspace could not be set up", setup.as_deref().unwrap_or_default())
+            .section("What was wrong with the earlier attempt", fenced_list(&situation.defects))
             .section("What set-up has written", written_by_setup(&situation.written_by_setup))
             .section("What earlier turns wrote and could not commit", kept(&situation.left_out))
             .section("Where things stand", bullets(hints))
@@ -139,6 +142,10 @@ pub(super) fn left_out(order: &Order, work: &Work) -> Option<(Prompt, Prompt)> {
     (!list.is_empty()).then(|| (whole, due(Prompt::default())))
 }
 
+fn fenced_list(items: &[String]) -> String {
+    if items.is_empty() { String::new() } else { fenced("", clip(&bullets(items), MAX_LEFT_OUT)) }
+}
+
 fn written_by_setup(paths: &[String]) -> String {
     if paths.is_empty() {
         return String::new();
@@ -146,7 +153,7 @@ fn written_by_setup(paths: &[String]) -> String {
     format!(
         "These changes are not yours, and are not committed. If the work needs one, run \
          `git config --add {INCLUDE_KEY} PATH`.\n\n{}",
-        fenced("", clip(&paths.join("\n"), MAX_LEFT_OUT))
+        fenced_list(paths)
     )
 }
 
@@ -158,7 +165,7 @@ fn kept(left_out: &[LeftOut]) -> String {
     let lines =
         left_out.iter().rev().map(|it| format!("In {}: {}", it.kept.short(), it.items.join(", ")));
     format!(
-        "If the work needs one, run `git checkout COMMIT -- PATH`, which also has it committed.\n\n{}",
+        "If the work needs one of these files, run `git checkout COMMIT -- PATH`, which also has it committed.\n\n{}",
         fenced("", clip(&bullets(lines), MAX_LEFT_OUT))
     )
 }

@@ -118,6 +118,7 @@ impl Context<'_> {
             culprits: self.culprits(&turn.brief).await?,
             is_continued: earlier.tree != start.revision.tree || earlier.kept.is_some(),
             left_out: self.order.left_out.iter().cloned().chain(left_out(earlier)).collect(),
+            defects: earlier.defects.clone(),
             written_by_setup: workspace.lease().written_by_setup().await?,
             failed_setup: workspace.failed_setup().cloned(),
         };
@@ -171,14 +172,16 @@ impl Context<'_> {
             return Ok(work);
         }
         let base = orch.base_files(&charter.base.commit).await?;
-        let secrets = copies(orch, &charter.policy, &base)?.secrets();
+        let copies = copies(orch, &charter.policy, &base)?;
+        let secrets = copies.secrets();
         let has_secret = |content: &[u8]| {
             let text = String::from_utf8_lossy(content);
-            secrets.mask(&text) != text
+            copies.has_content(content) || secrets.mask(&text) != text
         };
         let leaks = self.repo.files_gaining(&start.revision.tree, &work.tree, has_secret).await?;
-        let defect =
-            |path| format!("{path} holds a secret from a file of `workspace.copy`; take it out");
+        let defect = |path| {
+            format!("{path} holds a secret or a whole file of `workspace.copy`; take that out")
+        };
         work.defects.extend(leaks.into_iter().map(defect));
         Ok(work)
     }
