@@ -16,7 +16,7 @@ use crate::installers::{self, Installer};
 use crate::python::{Python, is_requirements};
 use crate::select::left_out;
 use crate::toolchain::Need;
-use crate::{Files, Gate, Port, Result, Runner, environment, stores};
+use crate::{Files, Gate, Port, Result, Runner, environment, shell, stores};
 
 /// What makes a workspace ready for gates and agents, and what tidies up after them.
 #[derive(Debug, Clone)]
@@ -227,7 +227,8 @@ impl Step {
 
     fn written(policy: &WorkspacePolicy, files: &Files, command: &str) -> Self {
         let patterns = installers::all_inputs();
-        let scripts = command.split_whitespace().map(|word| word.trim_start_matches("./"));
+        let words = shell::commands(command).concat().into_iter();
+        let scripts = words.map(|word| word.trim_matches(['"', '\'']).trim_start_matches("./"));
         let manifests =
             files.matching(&patterns).chain(files.under("").filter(|it| is_requirements(it)));
         Self {

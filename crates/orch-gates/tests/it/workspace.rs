@@ -43,8 +43,14 @@ fn leaving_out_a_gate_leaves_out_its_set_up_unless_tests_may_need_it() {
 #[test]
 fn the_fingerprint_follows_the_manifests_and_not_the_code() {
     let bench = Bench::new();
-    let workspace = WorkspacePolicy { setup: Some("true".into()), ..WorkspacePolicy::default() };
-    let setup = Setup::new(&Policy { workspace, ..Policy::default() }, &tree(&["uv.lock", "a.py"]));
+    let workspace = WorkspacePolicy {
+        setup: Some("test -f './VERSION'; true".into()),
+        ..WorkspacePolicy::default()
+    };
+    let setup = Setup::new(
+        &Policy { workspace, ..Policy::default() },
+        &tree(&["uv.lock", "a.py", "VERSION"]),
+    );
     let after = |path, content| {
         bench.write(path, content);
         setup.fingerprint(&bench.runner).unwrap()
@@ -52,7 +58,9 @@ fn the_fingerprint_follows_the_manifests_and_not_the_code() {
 
     let first = after("uv.lock", "1");
     assert_eq!(after("a.py", "edited"), first);
-    assert_ne!(after("uv.lock", "2"), first);
+    let second = after("uv.lock", "2");
+    assert_ne!(second, first);
+    assert_ne!(after("VERSION", "1"), second);
     assert_eq!(Setup::new(&Policy::default(), &tree(&["a.rs"])).fingerprint(&bench.runner), None);
 }
 

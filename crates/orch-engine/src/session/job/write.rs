@@ -127,7 +127,13 @@ impl Context<'_> {
             self.call(turn, prompts, turn.conversation.clone(), workspace, launcher).await?;
         let warning = situation.failed_setup.map(|setup| {
             let (command, reason) = (setup.command, setup.reason.unwrap_or_default());
-            Warning::new(WarningKind::Workspace, format!("the set-up `{command}` failed: {reason}"))
+            Warning::new(
+                WarningKind::Workspace,
+                format!(
+                    "before a turn of `{}`, the set-up `{command}` failed: {reason}",
+                    self.order.job.lane
+                ),
+            )
         });
         let written = Written {
             edit: Edit::Nothing,
