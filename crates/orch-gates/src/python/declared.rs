@@ -1,5 +1,6 @@
 //! The packages that a folder's manifests name, to compare a workspace with the user's checkout.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
@@ -54,14 +55,14 @@ fn requirements_files(top: &Path, dir: &str) -> BTreeMap<String, String> {
     }
     let mut texts = BTreeMap::new();
     while let Some(path) = pending.pop() {
-        if !texts.contains_key(&path) {
+        if let Entry::Vacant(entry) = texts.entry(path.clone()) {
             let text = text(top, &path);
             let included = without_comments(&text).filter_map(|line| {
                 let other = line.strip_prefix("--requirement").or(line.strip_prefix("-r"))?;
                 resolve(split(&path).0, other.trim_start_matches([' ', '=']))
             });
             pending.extend(included);
-            texts.insert(path, text);
+            entry.insert(text);
         }
     }
     texts

@@ -117,7 +117,7 @@ impl Installed {
     pub(super) fn was_generated_into(&self, outputs: &BTreeMap<String, Output>) -> bool {
         let packages = outputs.iter().filter(|(_, it)| it.in_packages && it.stamp.is_file());
         let (old, new): (Vec<_>, Vec<_>) = packages.partition(|(path, it)| {
-            self.outputs.get(*path).is_some_and(|old| old.stamp == it.stamp)
+            self.outputs.get(*path).is_some_and(|old| !it.stamp.is_rewrite_of(old.stamp))
         });
         !old.is_empty() && new.iter().any(|(path, _)| !caches::is_installers_note(Path::new(path)))
     }

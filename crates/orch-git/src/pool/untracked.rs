@@ -36,25 +36,34 @@ pub(super) enum Kind {
     Special,
 }
 
-/// A file's inode, mode, size and the time of its last change. A folder has only the first two.
+/// Tells whether a file has been touched. Of a folder it holds only the first two parts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Stamp(u64, u32, u64, i64, i64);
+pub(super) struct Stamp {
+    inode: u64,
+    mode: u32,
+    size: u64,
+    mtime: (i64, i64),
+    /// Not of a file with other names, since linking it into another place moves this.
+    ctime: Option<(i64, i64)>,
+}
 
 impl Stamp {
-    pub(super) fn is_file(self) -> bool {
-        self.1 & 0o170_000 == 0o100_000
+    pub(super) fn of(file: &Metadata) -> Self {
+        let (inode, mode) = (file.ino(), file.mode());
+        if file.is_dir() {
+            return Self { inode, mode, size: 0, mtime: (0, 0), ctime: None };
+        }
+        let ctime = (file.nlink() == 1).then(|| (file.ctime(), file.ctime_nsec()));
+        Self { inode, mode, size: file.size(), mtime: (file.mtime(), file.mtime_nsec()), ctime }
     }
 
-    pub(super) fn of(file: &Metadata) -> Self {
-        let (inode, mode, size) = (file.ino(), file.mode(), file.size());
-        if file.is_dir() {
-            Self(inode, mode, 0, 0, 0)
-        } else if file.nlink() > 1 {
-            // Linking the same file into another place moves its ctime.
-            Self(inode, mode, size, file.mtime(), file.mtime_nsec())
-        } else {
-            Self(inode, mode, size, file.ctime(), file.ctime_nsec())
-        }
+    pub(super) fn is_file(self) -> bool {
+        self.mode & 0o170_000 == 0o100_000
+    }
+
+    /// Whether the file was written between the two stamps. A change of its mode does not count.
+    pub(super) fn is_rewrite_of(self, earlier: Self) -> bool {
+        (self.inode, self.size, self.mtime) != (earlier.inode, earlier.size, earlier.mtime)
     }
 }
 

@@ -22,7 +22,8 @@ async fn set_up(pool: &Pool, user: &TestRepo, script: &str) -> (WriterLease, Tes
     unreachable!("a set-up from nothing is conclusive")
 }
 
-const INSTALL: &str = "mkdir -p node_modules/dep/bin; echo >>node_modules/dep/bin/runs";
+/// Like a real installer, it changes the mode of a program, and keeps a record, at each run.
+const INSTALL: &str = "mkdir -p node_modules/dep/bin; : >>node_modules/dep/cli; chmod +x node_modules/dep/cli; echo >>node_modules/dep/bin/runs";
 
 #[tokio::test]
 async fn output_stays_while_the_code_changes_and_all_else_goes() {
@@ -189,7 +190,8 @@ async fn only_what_cargo_checks_stays_of_its_build_folder() {
 #[tokio::test]
 async fn what_set_up_makes_is_never_stale() {
     let generate = "mkdir -p node_modules; test -e node_modules/dep || echo >node_modules/dep; echo >node_modules/$(cat a.txt)";
-    let cases: [(&str, fn(&TestRepo), &str); 3] = [
+    type Change = fn(&TestRepo);
+    let cases: [(&str, Change, &str); 3] = [
         (generate, |user| _ = user.write("a.txt", "renamed"), "node_modules/a"),
         (
             "cat a.txt; mkdir -p node_modules; test -e src/b.txt && echo >node_modules/ok",
