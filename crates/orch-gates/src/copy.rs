@@ -8,16 +8,10 @@ use orch_process::Secrets;
 use walkdir::WalkDir;
 
 use crate::error::{at, remove};
-use crate::files::lineage;
-use crate::{Error, Files, Result};
+use crate::files::{lineage, matches};
+use crate::{Error, Files, Private, Result};
 
 const OUTSIDE: &str = "leads outside the repository; only its own files can be copied";
-
-/// A larger file is not searched for secrets.
-const MAX_SETTINGS: u64 = 64 << 10;
-
-/// A shorter password, or one that repeats its user's name, is taken for a placeholder.
-const MIN_PASSWORD: usize = 9;
 
 /// The entries of `workspace.copy`, each known to lie inside the repository.
 #[derive(Debug, Clone, Default)]
@@ -63,43 +57,28 @@ impl Copies {
         &self.entries
     }
 
-    /// The secrets in copied settings such as `.env`: values whose names mark them as secret, and the
-    /// passwords in URLs.
+    /// The values in copied `.env` files whose names mark them as secret, and all else that is
+    /// [private](Self::private).
     pub fn secrets(&self) -> Secrets {
-        let is_small = |real: &Path| real.metadata().is_ok_and(|it| it.len() <= MAX_SETTINGS);
-        let texts: Vec<_> =
-            self.private().filter(|it| is_small(it)).filter_map(|it| fs::read(it).ok()).collect();
+        let is_env = |path: &Path| matches(&[".env*", "*.env"], &path.to_string_lossy());
+        let env_files = self.files.iter().filter(|(_, path)| is_env(path));
+        let texts: Vec<_> = env_files.filter_map(|(real, _)| fs::read(real).ok()).collect();
         let text = String::from_utf8_lossy(&texts.join(&b'\n')).into_owned();
-        let text = normalize(&text);
-        let named = Secrets::from_vars(text.lines().filter_map(|line| {
+        let named = Secrets::from_vars(normalize(&text).lines().filter_map(|line| {
             let (name, value) = line.split_once('=')?;
             let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
             Some((name.split_whitespace().last()?, value))
         }));
-        let logins = text.split("://").skip(1).filter_map(|rest| {
-            let login = &rest[..=rest.find(['@', '/', '\n', ' '])?];
-            let (user, password) = login.strip_suffix('@')?.split_once(':')?;
-            (password != user && password.len() >= MIN_PASSWORD).then_some(login)
-        });
-        named.and(&Secrets::new(logins))
+        let private = self.private();
+        named.and(&Secrets::new(private.iter().filter_map(Private::value)))
     }
 
-    /// Whether `content` is that of a copied file, and is not blank.
-    pub fn has_content(&self, content: &[u8]) -> bool {
-        let is_as_long =
-            |real: &&Path| real.metadata().is_ok_and(|it| it.len() == content.len() as u64);
-        !content.trim_ascii().is_empty()
-            && self
-                .private()
-                .filter(is_as_long)
-                .any(|it| fs::read(it).is_ok_and(|it| it == content))
-    }
-
-    /// Where the files are that are the user's own, as opposed to packages.
-    fn private(&self) -> impl Iterator<Item = &Path> {
+    /// What the copied files hold that must not be committed. Installed packages hold nothing private.
+    pub fn private(&self) -> Vec<Private> {
         let is_own =
             |path: &Path| !path.iter().any(|it| it == "node_modules" || it == "site-packages");
-        self.files.iter().filter(move |(_, path)| is_own(path)).map(|(real, _)| real.as_path())
+        let own = self.files.iter().filter(|(_, path)| is_own(path));
+        own.flat_map(|(real, path)| Private::in_file(real, &path.to_string_lossy())).collect()
     }
 
     /// Copies the files into `workspace`, never through a symlink that is there.

@@ -1,9 +1,9 @@
 //! Making a workspace ready: installing what its lock files pin.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::{env, fs};
 
 use orch_core::gate::{GateKind, GateOutcome, GateResult};
 use orch_core::policy::{GatePolicy, Policy, WorkspacePolicy};
@@ -24,6 +24,7 @@ pub struct Setup {
     steps: Vec<Step>,
     python: Python,
     uses_pnpm: bool,
+    has_install_scripts: bool,
     teardown: Option<Gate>,
     env: BTreeMap<String, String>,
 }
@@ -40,6 +41,9 @@ struct Step {
 
 /// The step that `workspace.setup` gives.
 const WRITTEN: &str = "setup";
+
+/// The scripts of a `package.json` that an install runs.
+const INSTALL_SCRIPTS: &[&str] = &["install", "postinstall", "preinstall", "prepare"];
 
 impl Setup {
     /// `workspace.setup`, or else a step for each project of `files` that has packages to install.
@@ -65,7 +69,17 @@ impl Setup {
         });
         let uses_pnpm = files.matching(&["pnpm-*.yaml"]).next().is_some()
             || policy.workspace.setup.as_ref().is_some_and(|it| it.contains("pnpm"));
-        Self { steps, python, uses_pnpm, teardown, env: policy.workspace.env.clone() }
+        let has_install_scripts = files.projects(&["package.json"]).any(|manifest| {
+            INSTALL_SCRIPTS.iter().any(|name| files.text(manifest).contains(&format!("\"{name}\"")))
+        });
+        Self {
+            steps,
+            python,
+            uses_pnpm,
+            has_install_scripts,
+            teardown,
+            env: policy.workspace.env.clone(),
+        }
     }
 
     /// Its steps, to list them or to [check their toolchains](crate::preflight).
@@ -85,6 +99,11 @@ impl Setup {
         self.env.contains_key("PATH")
             || self.python.applies(launcher)
             || self.steps().any(|step| step.name == WRITTEN)
+    }
+
+    /// Whether a package manager runs scripts of the project's own, which may look for any file.
+    pub fn has_install_scripts(&self) -> bool {
+        self.has_install_scripts
     }
 
     /// Whether the tests may run Python, whose packages only a prepared workspace can show.
@@ -147,11 +166,11 @@ impl Setup {
                 return Ok(vec![result]);
             }
         }
-        let mut unready = Vec::new();
+        let (installer, mut unready) = (without_own_virtualenvs(runner), Vec::new());
         for step in self.to_run() {
             let mut gate = step.gate.clone();
             gate.needs.extend(step.optional.iter().cloned());
-            let result = runner.run(&gate).await?;
+            let result = if gate.name == WRITTEN { runner } else { &installer }.run(&gate).await?;
             match result.outcome {
                 GateOutcome::Passed | GateOutcome::Skipped => {}
                 GateOutcome::Unverified if !step.optional.is_empty() => {}
@@ -174,6 +193,15 @@ impl Setup {
     fn to_run(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.gate.skipped().is_none())
     }
+}
+
+/// A project may have its own copy of a package manager, which its first install cannot use either.
+fn without_own_virtualenvs(runner: &Runner) -> Runner {
+    let path = runner.launcher.var("PATH").unwrap_or_default();
+    let is_own = |folder: &Path| folder.starts_with(&runner.dir) && folder.ends_with(".venv/bin");
+    let others = env::join_paths(env::split_paths(&path).filter(|folder| !is_own(folder)));
+    let launcher = runner.launcher.clone().env("PATH", others.unwrap_or(path.clone()));
+    Runner { launcher, ..runner.clone() }
 }
 
 /// The names of the steps that are detected in `files`.

@@ -37,15 +37,38 @@ impl Repo {
         Ok(self.read_files(commit, &[path]).await?.remove(path))
     }
 
-    /// Those of `paths` that hold a conflict marker in `tree`.
+    /// Those of `paths` that hold a conflict marker in `tree`, other than one that the same file has as
+    /// its text in one of the commits or trees `before`.
     pub async fn with_conflict_markers(
         &self,
         tree: &TreeId,
         paths: &[impl AsRef<str>],
+        before: &[impl AsRef<str>],
     ) -> Result<Vec<String>> {
         let mut files = self.read_blobs(tree.as_str(), paths).await?;
         files.retain(|_, content| content.lines().any(is_conflict_marker));
+        let mut earlier = Vec::new();
+        for source in before {
+            earlier.push(self.read_blobs(source.as_ref(), &Vec::from_iter(files.keys())).await?);
+        }
+        files.retain(|path, content| {
+            let is_old = |line| {
+                earlier
+                    .iter()
+                    .filter_map(|it| it.get(path))
+                    .any(|it| it.lines().any(|old| old == line))
+            };
+            content.lines().any(|line| is_conflict_marker(line) && !is_old(line))
+        });
         Ok(files.into_keys().collect())
+    }
+
+    /// Whether any file of `commit` has `line` in it.
+    pub async fn has_text(&self, commit: &CommitId, line: &[u8]) -> Result<bool> {
+        let search =
+            self.git("grep").args(["--quiet", "--fixed-strings", "-f", "-", commit.as_str()]);
+        let output = search.stdin(line).output().await?;
+        if output.code > 1 { Err(output.error()) } else { Ok(output.code == 0) }
     }
 
     /// The files that `holds` is true of in `tree`, and was not true of in `base`.

@@ -104,6 +104,15 @@ impl Repo {
         self.read_commit(name, |commit| Ok(revision(&commit))).await
     }
 
+    /// The commits that `branch` has pointed to, the latest first, as far as its reflog shows.
+    pub async fn earlier_tips(&self, branch: &OwnRef) -> Result<Vec<CommitId>> {
+        let name = branch.clone();
+        self.read(move |repo| {
+            Ok(repo.reflog(name.as_str())?.iter().map(|entry| commit_id(entry.id_new())).collect())
+        })
+        .await
+    }
+
     /// Every ref below `prefix`, which is taken as a folder: `a/b` covers `a/b/c` but not `a/bc`.
     pub async fn list_refs(&self, prefix: &OwnRef) -> Result<Vec<(OwnRef, CommitId)>> {
         let pattern = format!("{prefix}/*");
@@ -229,6 +238,10 @@ fn branches_in_use(common_dir: &Path) -> HashMap<String, PathBuf> {
         let mut checkout = git_dir.join(read(git_dir.join("gitdir")).unwrap_or_default());
         if checkout.ends_with(".git") {
             checkout.pop();
+        }
+        // A worktree that was deleted without telling git is nobody's checkout any more.
+        if !checkout.exists() && !git_dir.join("locked").exists() {
+            continue;
         }
         for branch in rebasing.into_iter().chain([head]).flatten() {
             in_use.insert(branch, checkout.clone());

@@ -113,6 +113,6 @@ impl Cause {
     /// Whether the settings may be at fault, so that a resumption may correct them.
     pub fn takes_a_correction(self) -> bool {
         use Cause::*;
-        matches!(self, Toolchain | Setup | NoTests | RedBase | TooLarge | Fault)
+        matches!(self, Toolchain | Setup | NoTests | RedBase | TooLarge | Fault | Agent)
     }
 }

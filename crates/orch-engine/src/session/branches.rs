@@ -56,7 +56,37 @@ impl Branches {
             }
         }
         let authors = credits::authors(&repo.commits(&known[0], &tip).await?, &charter.agents);
+        let tip = self.as_a_change(&branch, tip, &known[0], session).await?;
         Ok(Some(Event::Committed { tip, authors }))
+    }
+
+    /// `tip` or, if the person rewrote commits of the session's `head` to get there, a commit with the same
+    /// files that comes after those. A merge would otherwise bring back whatever they took out.
+    async fn as_a_change(
+        &self,
+        branch: &OwnRef,
+        tip: CommitId,
+        head: &CommitId,
+        session: &Session,
+    ) -> Result<CommitId> {
+        let repo = &self.repo;
+        for earlier in repo.earlier_tips(branch).await? {
+            let is_rewritten = repo.contains(&earlier).await?
+                && repo.is_ancestor(&earlier, head).await?
+                && !repo.is_ancestor(&earlier, &tip).await?;
+            if is_rewritten {
+                let files = repo.resolve(tip.as_str()).await?.tree;
+                let commit =
+                    repo.commit(&files, &[tip, earlier], "Take the rewritten branch").await?.commit;
+                let name = OwnRef::hidden(format_args!(
+                    "{}/merges/{}",
+                    session.charter().id,
+                    commit.short()
+                ))?;
+                return repo.set_ref(&name, &commit).await.map(|_| commit);
+            }
+        }
+        Ok(tip)
     }
 }
 

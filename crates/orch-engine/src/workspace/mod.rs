@@ -168,7 +168,11 @@ impl Workspace {
 
         debt.incur(&lease, policy)?;
         let repeats = policy.workspace.teardown.is_some() && policy.workspace.setup.is_some();
-        let key = setup.fingerprint(&runner).map(|fingerprint| SetupKey { fingerprint, repeats });
+        let key = setup.fingerprint(&runner).map(|fingerprint| SetupKey {
+            fingerprint,
+            repeats,
+            runs_scripts: setup.has_install_scripts(),
+        });
         let (mut unready, mut end) = (Vec::new(), SetupEnd::Conclusive);
         if let Some(due) = lease.begin_setup(key).await? {
             let setup = if due.has_packages() { setup.as_update() } else { setup };

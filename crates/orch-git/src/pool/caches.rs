@@ -1,7 +1,8 @@
 //! What an untracked file is, judged by its name and its neighbours. Tracked files never come here.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 /// Files and folders that tools leave behind, and make again when they are missing.
@@ -88,6 +89,8 @@ const OUTPUT_FILES: &[&str] = &[
     "*.out",
     "*.pid",
     "*.so",
+    "*.gcda",
+    "*.gcno",
     "*.tmp",
     "coverage.xml",
     "junit.xml",
@@ -120,6 +123,19 @@ pub(super) fn is_installers_note(path: &Path) -> bool {
     path.ancestors().any(|it| is_named(it, INSTALLERS_NOTES))
 }
 
+/// Whether `path` is in a folder such as `node_modules/.prisma`, which no installer made.
+pub(super) fn is_generated_among_packages(path: &Path) -> bool {
+    let outermost = path
+        .ancestors()
+        .filter(|it| it.parent().is_some_and(|it| it.ends_with("node_modules")))
+        .last();
+    outermost.is_some_and(|it| {
+        is_named(it, &[".*"])
+            && !is_named(it, INSTALLERS_NOTES)
+            && !is_named(it, &[".bun", ".deno", ".pnpm", ".store"])
+    })
+}
+
 /// Whether `path` is a cache by its name.
 pub(super) fn is_cache(path: &Path) -> bool {
     is_named(path, CACHES)
@@ -132,13 +148,23 @@ pub(super) fn is_tagged(path: &Path) -> bool {
 
 /// Whether the ignored file or folder at `path`, in the workspace at `top`, is likely a build's.
 pub(super) fn is_output(top: &Path, path: &Path) -> bool {
-    is_named(path, OUTPUT_FILES) || (is_named(path, OUTPUT_FOLDERS) && is_atop_a_project(top, path))
+    is_named(path, OUTPUT_FILES)
+        || is_program(&top.join(path))
+        || (is_named(path, OUTPUT_FOLDERS) && is_atop_a_project(top, path))
 }
 
 /// Whether `path` only has the name of a package manager's folder, as a test's fixture may.
 pub(super) fn only_looks_installed(top: &Path, path: &Path) -> bool {
     let is_fixture = path.ancestors().any(|above| is_named(above, FIXTURE_FOLDERS));
     is_named(path, PACKAGE_FOLDERS) && (is_fixture || !is_atop_a_project(top, path))
+}
+
+/// Whether `path` is, or links to, a compiled program or library: ELF, or 64-bit Mach-O.
+fn is_program(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let is_read =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut magic)).is_ok();
+    is_read && matches!(&magic, b"\x7fELF" | b"\xcf\xfa\xed\xfe")
 }
 
 fn is_atop_a_project(top: &Path, path: &Path) -> bool {

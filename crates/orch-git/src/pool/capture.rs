@@ -41,7 +41,7 @@ pub(super) async fn work(
     let Earlier { origin, unsettled } = left_out::earlier(top).await?;
     let LeftOut { defects, omitted, unsettled: now, .. } = &mut capture.left_out;
     defects.extend(defects::find(slot, top, &origin, &tree).await?);
-    let marked = top.repo.with_conflict_markers(&tree, &unsettled.conflicts).await?;
+    let marked = top.repo.with_conflict_markers(&tree, &unsettled.conflicts, &[&origin]).await?;
     defects.extend(
         (!marked.is_empty()).then(|| format!("conflict markers are left in {}", quoted(&marked))),
     );

@@ -13,6 +13,9 @@ use crate::Result;
 use crate::diff::{Change, ChangeKind};
 use crate::run::{as_path, between_nuls, path_list, text_of};
 
+/// What the name of a filter that encrypts has in it.
+const ENCRYPTING: [&str; 5] = ["crypt", "gpg", "secret", "sops", "vault"];
+
 /// The defects that `tree`, which is what `top` holds now, has gained since `origin`.
 pub(super) async fn find(
     slot: &Slot,
@@ -43,8 +46,8 @@ fn local_link(top: &Folder, path: &Path, local: &[&Path]) -> Option<String> {
     })
 }
 
-/// The files that were moved to where their filter no longer applies. If it encrypts, as git-crypt
-/// does, they would be committed in the clear.
+/// The files that were moved to where their encrypting filter no longer applies, and so would be
+/// committed in the clear.
 async fn moved_out_of_filters(
     top: &Folder,
     origin: &TreeId,
@@ -69,7 +72,11 @@ async fn moved_out_of_filters(
 
     let mut defects = Vec::new();
     for old in of_kind(ChangeKind::Deleted) {
-        let Some(filter) = filters.get(old).filter(|filter| *filter != "lfs") else { continue };
+        let Some(filter) =
+            filters.get(old).filter(|it| ENCRYPTING.iter().any(|word| it.contains(word)))
+        else {
+            continue;
+        };
         let blob = format!("{origin}:{}", old.display());
         let content = top.git("cat-file").args(["--filters", &blob]).run().await?;
         let is_it = |new: &&PathBuf| {

@@ -19,6 +19,7 @@ use super::untracked::{self, Kind, Submodules, Untracked};
 use super::writer::WriterLease;
 use super::{caches, cargo};
 use crate::Result;
+use crate::diff::ChangeKind;
 use crate::error::At;
 use crate::run::{blocking, text_of};
 
@@ -29,6 +30,8 @@ pub struct SetupKey {
     pub fingerprint: String,
     /// Whether it must run at each use, because something undoes it after each.
     pub repeats: bool,
+    /// Whether it is known to run scripts of the project's, so that any new file may matter to it.
+    pub runs_scripts: bool,
 }
 
 /// A set-up that is due. Run it, and give this to [`WriterLease::end_setup`].
@@ -77,11 +80,12 @@ impl WriterLease {
         let config_file = self.path().join(".git/config");
         let git_config = fs::read_to_string(&config_file).at(&config_file)?;
         let repeats = key.as_ref().is_some_and(|key| key.repeats);
+        let runs_scripts = key.as_ref().is_some_and(|key| key.runs_scripts);
         let key = key.map(|key| format!("{} {repeats} {:?}", key.fingerprint, self.terms.copies));
 
         let mut update = None;
         if let Some(last) = self.installed.take() {
-            let changed = match self.standing(&last, key.as_deref()).await {
+            let changed = match self.standing(&last, key.as_deref(), runs_scripts).await {
                 Standing::Current if !repeats && last.git_config[0] == git_config => {
                     fs::write(&config_file, &last.git_config[1]).at(&config_file)?;
                     self.installed = Some(last);
@@ -135,14 +139,16 @@ impl WriterLease {
         self.note_copies().await?;
         self.note_rewrites().await?;
         let config_after = fs::read_to_string(self.path().join(".git/config")).unwrap_or_default();
+        let has_hooks = fs::read_dir(self.path().join(".git/hooks")).is_ok_and(|it| it.count() > 0);
         let installed = Installed {
             key: (passed && is_conclusive).then_some(key),
             commit: self.start().commit.clone(),
             reads,
-            // The next lease starts with nothing beside the workspace, and with the tracked and the
-            // copied files as they were. And cargo does not read a source that it has built before, so
-            // any of them may be an input.
+            // The next lease starts with no hooks, nothing beside the workspace, and the tracked and
+            // the copied files as they were. And cargo does not read a source that it has built before,
+            // so any of them may be an input.
             is_whole: !used_cargo
+                && !has_hooks
                 && self.slot.beside_workspace().is_empty()
                 && self.terms.rewritten.is_empty()
                 && self.terms.copies == copies,
@@ -183,7 +189,7 @@ impl WriterLease {
         Ok(written)
     }
 
-    async fn standing(&self, last: &Installed, key: Option<&str>) -> Standing {
+    async fn standing(&self, last: &Installed, key: Option<&str>, runs_scripts: bool) -> Standing {
         let commit = &self.start().commit;
         if key.is_none() || last.key.as_deref() != key {
             return Standing::Useless;
@@ -198,6 +204,7 @@ impl WriterLease {
         let sees_other_history = last.reads.has_head() && last.commit != *commit;
         let is_affected = !inputs.is_empty()
             || sees_other_history
+            || (runs_scripts && changes.iter().any(|it| it.kind == ChangeKind::Added))
             || last.may_depend_on_paths(&changes, &self.top);
         if is_affected || !last.is_whole { Standing::Outdated(inputs) } else { Standing::Current }
     }
@@ -207,6 +214,7 @@ impl WriterLease {
         let (top, terms) = (Arc::clone(&self.top), self.terms.clone());
         let keep = move |entry: &Untracked| match entry.kind {
             _ if terms.is_copied(&entry.path) => true,
+            _ if caches::is_generated_among_packages(&entry.path) => false,
             Kind::CheckedCache => kept.is_some() || !entry.in_packages,
             _ => entry.in_packages && kept.as_ref().is_some_and(|kept| kept.is_intact(entry)),
         };

@@ -31,7 +31,7 @@ async fn ignored_files_are_named_and_kept_unless_they_are_caches() {
     ];
     caches.iter().chain(&others).for_each(|path| _ = agent.write(path, "text"));
     (0..9).for_each(|n| _ = agent.write(format!("build/{n}.js"), ""));
-    agent.git(["add", "-A"]);
+    agent.write("tools/build/program", b"\x7fELF").git(["add", "-A"]);
 
     let work = lease.snapshot().await.unwrap();
     let expected = [
@@ -39,6 +39,7 @@ async fn ignored_files_are_named_and_kept_unless_they_are_caches() {
         "!tools/build/steps.py (git ignores it)",
         "build/ (9 files; git ignores it)",
         "run.log (git ignores it)",
+        "tools/build/program (git ignores it)",
     ];
     assert_eq!(omitted(&work), expected);
     assert_eq!(

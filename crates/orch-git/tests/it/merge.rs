@@ -54,8 +54,13 @@ async fn conflicts_keep_their_markers_and_the_same_inputs_give_the_same_tree() {
 
     assert_eq!(merged.conflicts, ["a.txt"]);
     assert!(show(&user, &merged.revision.tree, "a.txt").contains("one\n=======\ntwo\n>>>>>>> "));
-    let marked =
-        repo.with_conflict_markers(&merged.revision.tree, &["a.txt", "last.rst", "gone"]).await;
+    let marked = repo
+        .with_conflict_markers(
+            &merged.revision.tree,
+            &["a.txt", "last.rst", "gone"],
+            &merged.parents,
+        )
+        .await;
     assert_eq!(marked.unwrap(), ["a.txt"]);
     assert!(files(&user, &merged.revision.tree).contains(&"last.rst".into()));
 
@@ -107,7 +112,8 @@ async fn a_conflict_in_a_file_with_a_latin_1_name_is_found_again() {
 
     let merged = repo.merge(&[one.clone(), two.clone()]).await.unwrap();
     assert_eq!(merged.conflicts, [r#""caf\351.txt""#]);
-    let marked = repo.with_conflict_markers(&merged.revision.tree, &merged.conflicts).await;
+    let marked =
+        repo.with_conflict_markers(&merged.revision.tree, &merged.conflicts, &merged.parents).await;
     assert_eq!(marked.unwrap(), merged.conflicts);
     let changed = repo.changed_paths(&one, &two).await.unwrap();
     assert!(repo.diff_paths(&one, &two, &changed).await.unwrap().ends_with(b"-one\n+two\n"));

@@ -10,7 +10,11 @@ async fn set_up(pool: &Pool, user: &TestRepo, script: &str) -> (WriterLease, Tes
     for runs in 0.. {
         let mut lease = pool.writer(Checkout::for_gates(id(user.head()))).await.unwrap();
         let files = inside(user, &lease);
-        let key = SetupKey { fingerprint: script.to_owned(), repeats: false };
+        let key = SetupKey {
+            fingerprint: script.to_owned(),
+            repeats: false,
+            runs_scripts: script.contains("postinstall"),
+        };
         let Some(due) = lease.begin_setup(Some(key)).await.unwrap() else {
             return (lease, files, runs);
         };
@@ -191,7 +195,17 @@ async fn only_what_cargo_checks_stays_of_its_build_folder() {
 async fn what_set_up_makes_is_never_stale() {
     let generate = "mkdir -p node_modules; test -e node_modules/dep || echo >node_modules/dep; echo >node_modules/$(cat a.txt)";
     type Change = fn(&TestRepo);
-    let cases: [(&str, Change, &str); 3] = [
+    let cases: [(&str, Change, &str); 5] = [
+        (
+            ": postinstall; mkdir -p node_modules/.gen; test -e patches || echo >node_modules/.gen/plain",
+            |user| _ = user.write("patches/a", ""),
+            "node_modules/.gen/plain",
+        ),
+        (
+            "grep -q b a.txt || echo >.git/hooks/pre-commit",
+            |user| _ = user.write("a.txt", "b"),
+            ".git/hooks/pre-commit",
+        ),
         (generate, |user| _ = user.write("a.txt", "renamed"), "node_modules/a"),
         (
             "cat a.txt; mkdir -p node_modules; test -e src/b.txt && echo >node_modules/ok",
@@ -209,6 +223,7 @@ async fn what_set_up_makes_is_never_stale() {
         user.write("src/empty", "").commit("Add");
         let pool = pool(&user).await;
         assert!(set_up(&pool, &user, script).await.0.path().join(stale).exists(), "{script}");
+        assert!(set_up(&pool, &user, script).await.0.path().join(stale).exists(), "{script}, warm");
         change(&user);
         user.commit("Change");
         assert!(!set_up(&pool, &user, script).await.0.path().join(stale).exists(), "{script}");

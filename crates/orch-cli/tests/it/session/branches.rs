@@ -108,6 +108,32 @@ fn an_amended_branch_is_not_done_and_loses_nothing() {
 }
 
 #[test]
+fn what_an_amendment_took_out_stays_out() {
+    let world = crew("echo done >x.txt; echo >junk.txt");
+    let branch = text(&run(&world, "x", &[]).json(0)["branch"]).to_owned();
+    world.repo.switch(&branch).git(["rm", "junk.txt"]);
+    world.repo.git(["commit", "--amend", "-m", "Mine"]);
+    world.repo.switch("main");
+
+    world.orch(["resume"]).json(0);
+
+    assert_eq!(files_on(&world, &branch), "a.txt x.txt");
+}
+
+#[test]
+fn a_worktree_that_was_deleted_does_not_hold_the_branch() {
+    let world = crew("echo $CALL >x.txt");
+    let branch = text(&run(&world, "x", &[]).json(0)["branch"]).to_owned();
+    let worktree = world.scratch("worktree");
+    world.repo.git(["worktree", "add", worktree.to_str().unwrap(), &branch]);
+    fs::remove_dir_all(worktree).unwrap();
+
+    world.orch(["comment", "-m", "Once more."]).json(0);
+
+    assert_eq!(world.repo.git(["show", &format!("{branch}:x.txt")]), "2");
+}
+
+#[test]
 fn a_branch_that_was_merged_and_deleted_needs_nothing_more() {
     let (world, session, branch) = finished(&[]);
     follow(&world, &session, "git merge", "");

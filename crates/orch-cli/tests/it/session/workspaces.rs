@@ -258,14 +258,14 @@ fn a_secret_of_a_copied_file_and_a_link_into_the_workspace_go_back_to_the_author
     ));
     world
         .repo
-        .write(".env", "API_KEY=0123456789\nURL=db://me:long-password@host\n")
-        .write("keys.json", "[1]")
+        .write(".env", "API_KEY=0123456789\nURL=db://me:l0ng-password@host\n")
+        .write("keys.json", "[\"one long private line\"]")
         .write("orch.toml", "workspace.copy = ['.env', 'keys.json']");
 
     let session = run(&world, "x", &[]).json(0);
 
     for path in [".env.bak", "keys.bak", "url"] {
-        assert_has(&world.prompts("writer")[1], &format!("{path} holds a secret"));
+        assert_has(&world.prompts("writer")[1], &format!("{path} holds the"));
     }
     assert_has(&world.prompts("writer")[1], "the symlink link leads to");
     assert_eq!(files(&world, &session), "a.txt link x.txt");
@@ -289,4 +289,26 @@ fn a_gate_finds_nothing_that_an_earlier_one_built_beside_the_workspace() {
     let world = crew(WRITE);
     run(&world, "x", &["--test", "mkdir ../build"]).json(0);
     run(&world, "x", &["--test", "mkdir ../build"]).json(0);
+}
+
+#[test]
+fn a_copied_value_that_is_a_word_or_is_public_may_be_committed() {
+    let world = crew("echo password=postgres public-123 >x.txt; cp .env.example moved.example");
+    let settings = "DB_PASSWORD=postgres\nAPI_KEY=public-123\n";
+    world.repo.write(".env.example", settings).commit("Add an example");
+    world.repo.write(".env", settings).write("orch.toml", "workspace.copy = ['.env']");
+    run(&world, "x", &[]).json(0);
+    assert_eq!(world.prompts("writer").len(), 1);
+}
+
+#[test]
+fn a_file_that_was_refused_as_private_is_taken_once_it_is_no_longer_copied() {
+    let world = crew("test -e x.txt || cp .env x.txt");
+    world
+        .repo
+        .write(".env", "API_KEY=0123456789\n")
+        .write("orch.toml", "workspace.copy = ['.env']");
+    run(&world, "x", &[]).json(4);
+    world.repo.write("orch.toml", "workspace.copy = []");
+    assert_eq!(file(&world, &world.orch(["resume"]).json(0), "x.txt"), "API_KEY=0123456789");
 }

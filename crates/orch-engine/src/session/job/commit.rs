@@ -34,7 +34,12 @@ impl Context<'_> {
         tree: &TreeId,
         author: &Identity,
     ) -> orch_git::Result<(Edit, Revision)> {
-        if !self.repo.with_conflict_markers(tree, &start.conflicts).await?.is_empty() {
+        if !self
+            .repo
+            .with_conflict_markers(tree, &start.conflicts, &start.parents)
+            .await?
+            .is_empty()
+        {
             let parent = [start.revision.commit.clone()];
             let draft = self.repo.commit(tree, &parent, "Unresolved conflicts").await?;
             return Ok((Edit::Unresolved(draft.commit.clone()), draft));

@@ -178,17 +178,24 @@ impl Context<'_> {
             return Ok(work);
         }
         let base = orch.base_files(&charter.base.commit).await?;
-        let copies = copies(orch, &charter.policy, &base)?;
-        let secrets = copies.secrets();
-        let has_secret = |content: &[u8]| {
-            let text = String::from_utf8_lossy(content);
-            copies.has_content(content) || secrets.mask(&text) != text
-        };
-        let leaks = self.repo.files_gaining(&start.revision.tree, &work.tree, has_secret).await?;
-        let defect = |path| {
-            format!("{path} holds a secret or a whole file of `workspace.copy`; take that out")
-        };
-        work.defects.extend(leaks.into_iter().map(defect));
+        let private = copies(orch, &charter.policy, &base)?.private();
+        let (from, to) = (&start.revision.tree, &work.tree);
+        let has_any = |content: &[u8]| private.iter().any(|it| it.is_in(content));
+        if self.repo.files_gaining(from, to, has_any).await?.is_empty() {
+            return Ok(work);
+        }
+        for secret in &private {
+            let paths = self.repo.files_gaining(from, to, |content| secret.is_in(content)).await?;
+            if !paths.is_empty() && !self.repo.has_text(&charter.base.commit, secret.text()).await?
+            {
+                let defect = |path| {
+                    format!(
+                        "{path} holds {secret}, which `workspace.copy` keeps out of commits; take it out"
+                    )
+                };
+                work.defects.extend(paths.iter().map(defect));
+            }
+        }
         Ok(work)
     }
 
