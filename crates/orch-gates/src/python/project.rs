@@ -43,7 +43,7 @@ pub(crate) struct Project {
 #[derive(Debug, Clone, Serialize)]
 pub(super) struct Requirements {
     pub(super) files: Vec<String>,
-    packages: Vec<String>,
+    pub(super) packages: Vec<String>,
     /// Whether the code needs them, rather than perhaps its tests.
     is_essential: bool,
 }

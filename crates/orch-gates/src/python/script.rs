@@ -17,6 +17,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "orch_python/distributions.py",
     "orch_python/files.py",
     "orch_python/install.py",
+    "orch_python/markers.py",
     "orch_python/project.py",
     "orch_python/redirect.py",
     "orch_python/user_installs.py",

@@ -210,6 +210,26 @@ fn a_dropped_dependency_is_not_borrowed() {
 }
 
 #[test]
+fn a_dependency_that_set_up_would_no_longer_install_is_not_borrowed() {
+    let work = |change: &str| format!("echo 'import six; PRICE = 2' >$INIT; {change}");
+    let test = "python -m pytest";
+    let mut shop = Shop::new("shop", &[("requirements.txt", "six\n")]);
+    shop.activate("pytest six");
+    shop.lose_the_index();
+    shop.fails(test, &work("echo >requirements.txt; echo six >requirements-docs.txt"));
+    shop.fails(test, &work("echo 'six; python_version < \"3\"' >requirements.txt"));
+    shop.passes(test, &work("echo 'six; python_version > \"3\"' >requirements.txt"));
+
+    let manifest = format!("{PYPROJECT}dependencies = ['six']\n");
+    let mut shop = Shop::new("shop", &[("pyproject.toml", &manifest)]);
+    shop.activate("pytest -e .");
+    shop.lose_the_index();
+    let to_extra = |name| work(&format!("sed -i 's/^dependencies/optional-&.{name}/' *.toml"));
+    shop.fails(test, &to_extra("old"));
+    shop.passes(test, &to_extra("test"));
+}
+
+#[test]
 fn the_test_runner_outlives_its_declaration() {
     let mut shop = Shop::new("shop", &[("requirements.txt", "pytest\npluggy\n")]);
     shop.activate("pytest");

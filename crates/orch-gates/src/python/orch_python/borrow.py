@@ -19,6 +19,7 @@ from . import redirect
 from .dependencies import Declared, find_dropped, names
 from .distributions import Distribution, find_distributions, normalize, scripts_of
 from .files import read, write
+from .markers import pip_wheels
 from .project import Project
 from .user_installs import UserInstall, find_user_installs
 from .workspace import Workspace
@@ -40,7 +41,8 @@ def main(settings: dict[str, Any]) -> None:
     declared = names(it for theirs in in_checkout.values() for it in theirs.requirements)
     declared = declared.union(*(install.declared(in_checkout) for install in installs))
     others = [it for it in distributions if it not in own]
-    dropped = find_dropped(declared, in_workspace, settings["tools"], others)
+    installed = [it for theirs in in_checkout.values() for it in theirs.installed]
+    dropped = find_dropped(declared, installed, in_workspace, settings["tools"], others)
 
     hidden = [it.metadata for it in own + dropped]
     workspace.create(json.dumps([settings["projects"], settings["in_workspace"], hidden]))
@@ -59,7 +61,7 @@ def main(settings: dict[str, Any]) -> None:
         add_alias(workspace, alias)
     print("The workspace's virtualenv borrows the packages of", sys.executable)
     for distribution in dropped:
-        print(f"It leaves out {distribution.name}, which the project no longer declares.")
+        print(f"It leaves out {distribution.name}, which the project no longer requires.")
 
 
 def site_folders() -> list[str]:
@@ -167,9 +169,7 @@ def provide_pip(workspace: Workspace, folders: list[str]) -> None:
     """Environments that uv made have no pip. Unpacking Python's own is quicker than `ensurepip`."""
     if any(os.path.isdir(f"{folder}/pip") for folder in [*folders, workspace.site_packages]):
         return
-    bundled = os.path.join(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
-    of_system = sysconfig.get_config_var("WHEEL_PKG_DIR") or "/usr/share/python-wheels"
-    wheels = glob.glob(f"{bundled}/pip-*.whl") + glob.glob(f"{of_system}/pip-*.whl")
+    wheels = pip_wheels()
     if wheels:
         with zipfile.ZipFile(wheels[0]) as wheel:
             wheel.extractall(workspace.site_packages)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Iterable
+from typing import Callable, Iterable
 
 from .distributions import Distribution, normalize
+from .markers import EXTRA_MARKER, applies_here
 
 REQUIREMENT = re.compile(r"\s*(?P<name>\w[\w.-]*)\s*(?:\[(?P<extras>[^]]*)\])?")
-EXTRA_MARKER = re.compile(r"""\bextra\s*==\s*["']([^"']+)""")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Declared:
 
     name: str
     requirements: list[str]
+    installed: list[str]
     words: list[str]
 
 
@@ -26,14 +27,19 @@ def names(requirements: Iterable[str]) -> set[str]:
     return {normalize(match["name"]) for match in matches if match}
 
 
-def needed_by(requirements: Iterable[str], distributions: list[Distribution]) -> set[str]:
-    """The packages that `requirements` name, and all that those require, on any platform."""
+def needed_by(
+    requirements: Iterable[str],
+    distributions: list[Distribution],
+    applies: Callable[[str], bool] = lambda _: True,
+) -> set[str]:
+    """The packages that `requirements` name, and all that those require, where it `applies`."""
     by_name = {distribution.name: distribution for distribution in distributions}
     seen: set[tuple[str, str]] = set()
     pending = list(requirements)
     while pending:
-        match = REQUIREMENT.match(pending.pop())
-        if not match:
+        requirement = pending.pop()
+        match = REQUIREMENT.match(requirement)
+        if not match or not applies(requirement):
             continue
         name = normalize(match["name"])
         for extra in {"", *map(normalize, re.findall(r"[\w.-]+", match["extras"] or ""))}:
@@ -49,11 +55,24 @@ def extras_of(requirement: str) -> list[str]:
 
 
 def find_dropped(
-    before: set[str], now: list[Declared], tools: list[str], borrowed: list[Distribution]
+    declared: set[str],
+    installed: list[str],
+    now: list[Declared],
+    tools: list[str],
+    borrowed: list[Distribution],
 ) -> list[Distribution]:
-    """The packages named in `before` that neither the manifests nor the test `tools` need."""
-    wanted = [it for declared in now for it in declared.requirements + declared.words]
+    """The packages that were `declared` and no longer are, or `installed` and no longer are."""
+    kept = [*tools, *(word for it in now for word in it.words)]
     # pytest loads every plugin that it finds, so one that stays must go on working.
-    plugins = [it.name for it in borrowed if "pytest11" in it.entry_points()]
-    needed = needed_by([*wanted, *tools, *(set(plugins) - before)], borrowed)
-    return [it for it in borrowed if it.name in before - needed]
+    plugins = {it.name for it in borrowed if "pytest11" in it.entry_points()}
+    wanted = [line for it in now for line in it.requirements]
+    undeclared = declared - needed_by([*wanted, *kept, *(plugins - declared)], borrowed)
+
+    before = needed_by(installed, borrowed, applies_here)
+    unrelated = {it.name for it in borrowed} - before - undeclared
+    wanted = [line for it in now for line in it.installed]
+    after = needed_by([*wanted, *kept, *(plugins & unrelated)], borrowed, applies_here)
+    # An indirect dependency stays if one of the user's other packages, such as a linter, needs it.
+    shared = needed_by(unrelated, borrowed, applies_here) - names(installed)
+    dropped = undeclared | (before - after - shared)
+    return [it for it in borrowed if it.name in dropped]

@@ -14,6 +14,7 @@ from typing import Any, Iterator
 from .dependencies import needed_by
 from .distributions import Distribution, find_distributions, normalize
 from .files import read
+from .markers import applies_here
 from .project import Project, Requirements
 from .workspace import Workspace
 
@@ -92,7 +93,7 @@ def install_hidden_requirements(workspace: Workspace) -> None:
     """A new package may need a dropped one, which pip before Python 3.11 takes as installed."""
     added = {it.name for it in find_distributions([workspace.site_packages])}
     hidden = workspace.dropped() - added
-    missing = hidden and hidden & needed_by(added, installed_distributions())
+    missing = hidden and hidden & needed_by(added, installed_distributions(), applies_here)
     if missing:
         pip_install(workspace, "--ignore-installed", "--no-deps", *sorted(missing))
 
