@@ -1,5 +1,6 @@
 //! Reading a test command's log for signs that it tested nothing.
 
+mod interpreters;
 mod missing;
 mod signs;
 
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 use orch_core::gate::GateProblem;
 use regex::bytes::Regex;
 
+use self::interpreters::MissingInterpreters;
 use self::missing::MissingPath;
 use self::signs::{Sign, regex};
 use crate::excerpt::{is_error, next_line};
@@ -67,6 +69,7 @@ struct Seen<'a> {
     /// The words of the last simple command.
     words: Vec<&'a str>,
     missing: MissingPath,
+    interpreters: MissingInterpreters,
     /// How many tests each runner ran.
     tests: BTreeMap<&'static str, i64>,
     last: Option<(Sign, String)>,
@@ -80,6 +83,7 @@ struct Seen<'a> {
 impl Seen<'_> {
     fn read(&mut self, line: String) {
         self.missing.read(&line);
+        self.interpreters.read(&line);
         let group = |pattern: &Regex| {
             let groups = pattern.captures(line.as_bytes())?;
             let text = groups.iter().skip(1).flatten().next().map(|it| it.as_bytes());
@@ -128,7 +132,7 @@ impl Seen<'_> {
             let reason = format!("exited with code {code}: the test runner did not start{seen}");
             Some(Diagnosis { problem: GateProblem::NotStarted, reason })
         };
-        if let Some(line) = self.missing.report() {
+        if let Some(line) = self.missing.report().or(self.interpreters.report()) {
             return not_started(format!(" (\"{line}\")"));
         }
         match &self.last {

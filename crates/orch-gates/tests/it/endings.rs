@@ -210,3 +210,20 @@ async fn some_endings_depend_on_the_command() {
         assert_eq!(ending(text, code, log).await.0, expected, "{text}");
     }
 }
+
+#[tokio::test]
+async fn a_missing_python_counts_only_if_nothing_else_failed() {
+    let tox = "py312: failed with could not find python interpreter matching any of the specs py312\n  \
+               py311: OK (0.86 seconds)\n  py312: FAIL code 1 (0.06 seconds)";
+    for (missing, other) in [
+        (tox, "  py310: FAIL code 1 (0.5 seconds)"),
+        ("ERROR:  py312: InterpreterNotFound: python3.12", "ERROR:   py311: commands failed"),
+        (
+            "nox > Session t-3.9 failed: Python interpreter 3.9 not found.",
+            "nox > Session t-3.11 failed.",
+        ),
+    ] {
+        check((Failed, Some(NotStarted)), &[(1, missing)]).await;
+        check((Failed, None), &[(1, &format!("{other}\n{missing}"))]).await;
+    }
+}
