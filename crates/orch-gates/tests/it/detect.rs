@@ -164,3 +164,35 @@ fn the_guess_passes_over_other_jobs_and_parts_of_the_suite() {
         assert!(is_taken("test-and-release", command), "{command}");
     }
 }
+
+#[test]
+fn the_guess_passes_over_commands_that_run_in_another_folder() {
+    let guess = |ci: &str| {
+        let ci = format!(".github/workflows/ci.yml={ci}");
+        guess_test_command(&tree(&[&ci, "setup.py"])).map(|guess| guess.command)
+    };
+    let defaults = "    defaults:\n      run:\n        working-directory: a\n";
+    for ci in [
+        "steps:\n- run: |\n    mkdir a && cd a\n\n    tox",
+        "steps:\n  - run: tox\n    working-directory: a",
+        "test:\n  script:\n    - pushd a\n    - tox",
+        &format!("jobs:\n  a:\n{defaults}    steps:\n    - run: tox"),
+    ] {
+        assert_eq!(guess(ci), None, "{ci}");
+    }
+    for ci in [
+        "steps:\n- run: cd a\n- run: tox\n- run: ls\n  working-directory: a",
+        "steps:\n- run: |\n    tox\n    cd a",
+        &format!("jobs:\n  a:\n{defaults}  b:\n    steps:\n    - run: tox"),
+    ] {
+        assert_eq!(guess(ci).as_deref(), Some("tox -e py"), "{ci}");
+    }
+}
+
+#[test]
+fn a_cmake_project_with_tests_is_built_and_run_by_ctest() {
+    let guess = |cmake| guess_test_command(&tree(&[cmake, "Makefile=test:"])).unwrap().command;
+    assert!(guess("CMakeLists.txt=  ENABLE_TESTING ()").contains("&& ctest "));
+    assert!(guess("CMakeLists.txt=include(CTest)").contains("&& ctest "));
+    assert_eq!(guess("CMakeLists.txt=# enable_testing()"), "make test");
+}

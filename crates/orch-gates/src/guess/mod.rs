@@ -1,5 +1,7 @@
 //! The command with which a repository already runs its tests.
 
+mod folder;
+
 use crate::Files;
 use crate::classes::is_ci;
 use crate::files::matches;
@@ -96,9 +98,11 @@ const CUSTOMS: &[(&str, &str)] = &[
     (".rspec", "bundle exec rspec"),
 ];
 
-/// Looks in the CI files, then the Makefile, then the package's scripts, then at the kind of project.
+/// Looks in the CI files, then at CMake's tests, the Makefile, the package's scripts and the kind of
+/// project.
 pub fn guess_test_command(files: &Files) -> Option<TestCommand> {
     let (command, source) = from_ci(files)
+        .or_else(|| from_cmake(files))
         .or_else(|| from_target(files, "make", MAKEFILES))
         .or_else(|| from_target(files, "just", JUSTFILES))
         .or_else(|| from_package(files))
@@ -110,11 +114,29 @@ type Found<'a> = Option<(String, &'a str)>;
 
 /// The shortest command is the one least likely to be for a special job, such as coverage.
 fn from_ci(files: &Files) -> Found<'_> {
-    let lines =
-        files.under("").filter(|path| is_ci(path) && !is_for_another_job(path)).flat_map(|path| {
-            files.text(path).lines().filter_map(move |line| Some((command_in(files, line)?, path)))
-        });
-    lines.min_by_key(|(command, _)| command.len()).map(|(command, path)| (command.into(), path))
+    let paths = files.under("").filter(|path| is_ci(path) && !is_for_another_job(path));
+    let commands = paths.flat_map(|path| {
+        let lines: Vec<_> = files.text(path).lines().collect();
+        (0..lines.len()).filter_map(move |at| {
+            let command = command_in(files, lines[at])?;
+            (!folder::runs_elsewhere(&lines, at)).then_some((command, path))
+        })
+    });
+    let (command, path) = commands.min_by_key(|(command, _)| command.len())?;
+    // On its own, tox asks for every version of Python that the project supports.
+    Some((if command == "tox" { "tox -e py" } else { command }.into(), path))
+}
+
+/// It builds in the folder of the compile gate, so that nothing is built twice.
+fn from_cmake(files: &Files) -> Found<'static> {
+    let file = "CMakeLists.txt";
+    let enables_tests = |line: &str| {
+        let line = line.replace([' ', '\t'], "").to_lowercase();
+        line.starts_with("enable_testing(") || line.starts_with("include(ctest)")
+    };
+    let command = "cmake -B .orch-build && cmake --build .orch-build \
+                   && ctest --test-dir .orch-build --output-on-failure";
+    files.text(file).lines().any(enables_tests).then(|| (command.into(), file))
 }
 
 fn command_in<'a>(files: &Files, line: &'a str) -> Option<&'a str> {
