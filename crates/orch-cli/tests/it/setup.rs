@@ -41,7 +41,8 @@ fn init_takes_no_other_job_for_the_tests() {
     {
         assert_eq!(guess(other), "python3 -m pytest", "{other}");
     }
-    for tests in ["tox", "tox run -e py312,pypy3", "nox -s tests"] {
+    assert_eq!(guess("tox"), "tox -e py");
+    for tests in ["tox run -e py312,pypy3", "nox -s tests"] {
         assert_eq!(guess(tests), tests);
     }
 }

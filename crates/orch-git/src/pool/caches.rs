@@ -127,6 +127,7 @@ pub(super) fn is_installers_note(path: &Path) -> bool {
 pub(super) fn is_generated_among_packages(path: &Path) -> bool {
     let outermost = path
         .ancestors()
+        .skip(1)
         .filter(|it| it.parent().is_some_and(|it| it.ends_with("node_modules")))
         .last();
     outermost.is_some_and(|it| {
